@@ -1,0 +1,131 @@
+"""Run a child with a deadline, and leave none of its processes behind."""
+
+import os
+import selectors
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+OUTPUT_LIMIT = 64 << 20
+"""Bytes kept of each stream. The rest is read and dropped, so a flood cannot fill memory."""
+
+_POLL_SECONDS = 0.05
+_GRACE_SECONDS = 0.1
+
+
+class Outcome(NamedTuple):
+    """How a child ended. A negative `status` is the signal that killed it."""
+
+    status: int
+    stdout: str
+    stderr: str
+    timed_out: bool
+
+    @property
+    def ok(self) -> bool:
+        return self.status == 0 and not self.timed_out
+
+    @property
+    def ending(self) -> str:
+        """The ending in words, to follow the program's name."""
+        if self.timed_out:
+            return "did not finish in time and was stopped"
+        if self.status < 0:
+            return f"was killed by signal {-self.status} ({signal.strsignal(-self.status)})"
+        return f"exited with status {self.status}"
+
+
+def run(
+    command: Sequence[str],
+    *,
+    timeout: float | None,
+    env: Mapping[str, str] | None = None,
+    cwd: str | os.PathLike[str] | None = None,
+    stdin: bytes = b"",
+    on_line: Callable[[str], None] | None = None,
+) -> Outcome:
+    """Run `command` for at most `timeout` seconds, passing each line of stdout to `on_line`.
+
+    Raises OSError if the program cannot be started; every other ending is an `Outcome`.
+    """
+    deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+    pipe = subprocess.PIPE
+    child = subprocess.Popen(
+        command, stdin=pipe, stdout=pipe, stderr=pipe, env=env, cwd=cwd, start_new_session=True
+    )
+    try:
+        stdout, stderr = _exchange(child, stdin, deadline, on_line)
+        timed_out = child.poll() is None
+    finally:
+        _stop(child)
+    status = -signal.SIGKILL if child.returncode is None else child.returncode
+    return Outcome(status, _decode(stdout), _decode(stderr), timed_out)
+
+
+def _exchange(
+    child: subprocess.Popen[bytes],
+    stdin: bytes,
+    deadline: float,
+    on_line: Callable[[str], None] | None,
+) -> tuple[bytearray, bytearray]:
+    """Feed and drain the pipes until the child ends or the deadline passes.
+
+    `communicate` waits for the pipes to close instead, and a grandchild can hold them open.
+    """
+    assert child.stdin
+    assert child.stdout
+    assert child.stderr
+    stdout, stderr, unsent, reported = bytearray(), bytearray(), memoryview(stdin), 0
+    os.set_blocking(child.stdin.fileno(), False)
+    with selectors.DefaultSelector() as pipes:
+        pipes.register(child.stdin, selectors.EVENT_WRITE)
+        pipes.register(child.stdout, selectors.EVENT_READ, stdout)
+        pipes.register(child.stderr, selectors.EVENT_READ, stderr)
+        while pipes.get_map() and (left := deadline - time.monotonic()) > 0:
+            ended = child.poll() is not None
+            ready = pipes.select(0 if ended else min(left, _POLL_SECONDS))
+            if ended and not ready:
+                break
+            for pipe, _ in ready:
+                if pipe.fileobj is child.stdin:
+                    unsent = _send(pipe.fd, unsent)
+                    if not unsent:
+                        pipes.unregister(child.stdin)
+                        child.stdin.close()
+                elif not (chunk := os.read(pipe.fd, 1 << 16)):
+                    pipes.unregister(pipe.fileobj)
+                elif len(pipe.data) < OUTPUT_LIMIT:
+                    pipe.data.extend(chunk)
+            while on_line and (end := stdout.find(b"\n", reported)) >= 0:
+                on_line(_decode(stdout[reported:end]))
+                reported = end + 1
+    with suppress(subprocess.TimeoutExpired):
+        child.wait(max(0, deadline - time.monotonic()))
+    return stdout, stderr
+
+
+def _send(descriptor: int, data: memoryview) -> memoryview:
+    """Write what fits and return the rest; a child that stops reading gets no more."""
+    try:
+        return data[os.write(descriptor, data) :]
+    except BrokenPipeError:
+        return data[:0]
+
+
+def _stop(child: subprocess.Popen[bytes]) -> None:
+    # SIGTERM comes first because ninja keeps its compilers in groups of their own and passes it on.
+    # The waits are bounded: a process stuck inside the driver does not die even of SIGKILL.
+    for number in (signal.SIGTERM, signal.SIGKILL):
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(child.pid, number)
+        with suppress(subprocess.TimeoutExpired):
+            child.wait(_GRACE_SECONDS)
+    for pipe in filter(None, (child.stdin, child.stdout, child.stderr)):
+        pipe.close()
+
+
+def _decode(data: bytearray) -> str:
+    return data.decode(errors="replace")
