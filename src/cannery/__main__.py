@@ -1,0 +1,5 @@
+"""`python -m cannery`."""
+
+from cannery.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,56 @@
+"""Options that mean the same in every command."""
+
+from __future__ import annotations
+
+import argparse
+import os
+
+
+class _Once(argparse.Action):
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        namespace: argparse.Namespace,
+        value: object,
+        option: str | None = None,
+    ) -> None:
+        if getattr(namespace, self.dest) is not None:
+            raise argparse.ArgumentError(self, "can be given only once")
+        setattr(namespace, self.dest, value)
+
+
+def add_json(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def add_npu_name(
+    parser: argparse.ArgumentParser,
+    help: str = "a chip, family or alias, such as 910B3, 310P or A2 (default: this machine's)",
+) -> None:
+    parser.add_argument("-n", "--npu-name", "--soc", action=_Once, metavar="NAME", help=help)
+
+
+def add_root(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--root",
+        type=_use_root,
+        metavar="DIR",
+        help="look for /usr/local/Ascend, /etc, /dev and /sys under DIR (or set CANNERY_ROOT)",
+    )
+
+
+def add_backend(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--backend",
+        choices=("auto", "ascend", "host"),
+        default="auto",
+        help="host computes on the CPU (or set CANNERY_BACKEND)",
+    )
+
+
+def _use_root(folder: str) -> str:
+    """The option is the variable, so the library and its children see one setting."""
+    if not os.path.isdir(folder):
+        raise argparse.ArgumentTypeError(f"{folder} is not a folder")
+    os.environ["CANNERY_ROOT"] = os.path.abspath(folder)
+    return folder
