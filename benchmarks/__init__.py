@@ -1,0 +1,1 @@
+"""Each feature timed beside its peer. Run `python -m benchmarks [TOPIC...]`."""
