@@ -1,0 +1,140 @@
+"""What a compiled model (``.om``) says about itself, read without CANN.
+
+The file is a 256-byte header, a partition table and the partitions. The header has no room for
+the chip: its ``platform_version`` field is the compiler's version. ``atc`` records the chip as the
+``soc_version`` attribute of the first ``ModelDef``, a protobuf message, and the loader reads it there.
+"""
+
+from __future__ import annotations
+
+import mmap
+import os
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from cannery.errors import CanneryError
+
+MAGIC = b"IMOD"
+ZIP_MAGIC = b"PK\x03\x04"  # the newer ".om2" container, which the same load calls accept
+
+# magic, 32-bit length, is encrypted, 64-bit length
+_HEADER = struct.Struct("<4s72xIB103xQ64x")
+# (count, entry) of the partition table; files with only a 32-bit length have the narrow one
+_WIDE_TABLE = struct.Struct("<I4x"), struct.Struct("<I4xQQ")
+_NARROW_TABLE = struct.Struct("<I"), struct.Struct("<III")
+_MAX_PARTITIONS = 4096
+_MODEL_DEF = 0
+
+# Field numbers: ModelDef.attr, a map entry's key and value, AttrDef.s
+_ATTR, _KEY, _VALUE, _TEXT = 11, 1, 2, 2
+_VARINT, _LENGTH_DELIMITED = 0, 2
+_FIXED_WIDTHS = {1: 8, 5: 4}
+
+
+class OmError(CanneryError):
+    """A file is not a whole compiled model."""
+
+
+@dataclass(frozen=True)
+class OmRecord:
+    """How a model was compiled. A field is None where the file does not record it."""
+
+    soc: str | None = None
+    atc_version: str | None = None
+    command_line: str | None = None
+
+
+def read_om(path: str | os.PathLike[str]) -> OmRecord:
+    """Read a model's record, touching neither its weights nor its kernels.
+
+    Raises OmError if the file is unreadable, cut short or not a compiled model.
+    """
+    try:
+        with open(path, "rb") as file:
+            head = file.read(_HEADER.size)
+            if head.startswith(ZIP_MAGIC):
+                return OmRecord()
+            if len(head) < _HEADER.size or not head.startswith(MAGIC):
+                raise OmError(f"{path} is not a compiled model: it lacks the .om header.")
+            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+                return _record(data, path)
+    except OSError as error:
+        raise OmError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def _record(data: mmap.mmap, path: str | os.PathLike[str]) -> OmRecord:
+    _, narrow_length, encrypted, wide_length = _HEADER.unpack_from(data)
+    expected = _HEADER.size + (wide_length or narrow_length)
+    if len(data) != expected:
+        raise OmError(
+            f"{path} has {len(data)} bytes, but its header says {expected}. "
+            "Copy or compile it again."
+        )
+    if encrypted:
+        return OmRecord()
+    try:
+        attributes = dict(_text_attributes(data, _model_def(data, wide=wide_length > 0)))
+    except (IndexError, ValueError, struct.error):
+        # A layout that we do not know may still load: that is for AscendCL to say.
+        return OmRecord()
+    return OmRecord(
+        soc=attributes.get("soc_version") or None,
+        atc_version=attributes.get("atc_version") or None,
+        command_line=attributes.get("atc_cmdline") or None,
+    )
+
+
+def _model_def(data: mmap.mmap, wide: bool) -> slice:
+    """Locate the root model's definition. Like the loader, add up sizes and ignore the offsets."""
+    head, entry = _WIDE_TABLE if wide else _NARROW_TABLE
+    (count,) = head.unpack_from(data, _HEADER.size)
+    table = _HEADER.size + head.size
+    start = table + count * entry.size
+    for index in range(min(count, _MAX_PARTITIONS)):
+        kind, _, size = entry.unpack_from(data, table + index * entry.size)
+        if kind == _MODEL_DEF:
+            return slice(start, start + size)
+        start += size
+    raise ValueError("no model definition")
+
+
+def _text_attributes(data: mmap.mmap, model: slice) -> Iterator[tuple[str, str]]:
+    for number, span in _fields(data, model):
+        if number != _ATTR:
+            continue
+        entry = dict(_fields(data, span))
+        if _KEY in entry and _VALUE in entry:
+            text = dict(_fields(data, entry[_VALUE])).get(_TEXT)
+            if text:
+                yield data[entry[_KEY]].decode(), data[text].decode(errors="replace")
+
+
+def _fields(data: mmap.mmap, message: slice) -> Iterator[tuple[int, slice]]:
+    """Yield a protobuf message's length-delimited fields. The doctor runs without protobuf."""
+    at = message.start
+    while at < message.stop:
+        tag, at = _varint(data, at)
+        number, wire_type = divmod(tag, 8)
+        if wire_type == _LENGTH_DELIMITED:
+            size, at = _varint(data, at)
+            if at + size > min(message.stop, len(data)):
+                raise ValueError("a field overruns its message")
+            yield number, slice(at, at + size)
+            at += size
+        elif wire_type == _VARINT and number:
+            _, at = _varint(data, at)
+        elif wire_type in _FIXED_WIDTHS:
+            at += _FIXED_WIDTHS[wire_type]
+        else:
+            raise ValueError("not a protobuf field")
+
+
+def _varint(data: mmap.mmap, at: int) -> tuple[int, int]:
+    value = 0
+    for index in range(10):
+        byte = data[at + index]
+        value |= (byte & 0x7F) << 7 * index
+        if byte < 0x80:
+            return value, at + index + 1
+    raise ValueError("a number longer than 64 bits")
