@@ -1,0 +1,1 @@
+"""Many nodes: snapshots over SSH, metrics, and batch inference on Ray."""

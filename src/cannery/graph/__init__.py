@@ -1,0 +1,1 @@
+"""Run named graphs on Ascend or on the host."""

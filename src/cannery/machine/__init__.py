@@ -1,0 +1,1 @@
+"""Observe this machine: its installs, driver and devices, gathered into a Snapshot."""

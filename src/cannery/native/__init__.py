@@ -1,0 +1,1 @@
+"""What the vendor's binaries look like: ctypes bindings, return codes and file headers."""

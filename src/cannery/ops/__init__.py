@@ -1,0 +1,1 @@
+"""Build operators: one plan feeds the JIT, wheels and flags."""
