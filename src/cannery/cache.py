@@ -108,6 +108,14 @@ def workspace(area: str, key: str) -> Iterator[Path]:
         yield path
 
 
+def peek(area: str, key: str) -> Path:
+    """A workspace's path, for reading files that its users replace atomically. Never waits."""
+    path = _area(area) / key
+    with suppress(OSError):  # it is new, or the cache is read-only
+        os.utime(path.with_suffix(".lock"))
+    return path
+
+
 def listing() -> list[Usage]:
     """Every entry, least recently used first."""
     found = []

@@ -1,0 +1,127 @@
+"""What a build read, in a form that is quick to check: a torch operator reads 5,000 headers.
+
+Contents decide. File status is only a short cut past reading them, and it is compared for equality,
+so an older file in a newer one's place is noticed. Names that were looked for and not found count
+too, because a new header earlier on the search path changes a build without touching its files.
+"""
+
+import hashlib
+import os
+import time
+from collections.abc import Iterable
+from functools import partial
+from operator import attrgetter
+from typing import NamedTuple
+
+from cannery import cache
+
+_STATUS = attrgetter("st_ctime_ns", "st_mtime_ns", "st_ino", "st_size")
+_CLOCK_GRAIN_NS = 2_000_000_000
+"""A file younger than this could change again and keep its times, on a coarse file system."""
+_LARGE_BINARY = 1 << 20
+_UNTRUSTED, _ABSENT = 0, 1
+
+
+class Files(NamedTuple):
+    """Files that were read from one folder. `names` are joined by slashes."""
+
+    folder: str
+    names: str
+    status: int
+    digest: str
+
+    def recheck(self) -> "Files | None":
+        names = self.names.split("/")
+        try:
+            status = status_of(self.folder, names)
+            if status == self.status != _UNTRUSTED:
+                return self
+            digest = cache.key([read(f"{self.folder}/{name}")[0] for name in names])
+        except OSError:
+            return None
+        return self._replace(status=status) if digest == self.digest else None
+
+
+class Lookups(NamedTuple):
+    """Names that may have been looked up in one folder; `digest` says which were there."""
+
+    folder: str
+    names: str
+    status: int
+    digest: str
+
+    @classmethod
+    def take(cls, folder: str, names: Iterable[str]) -> tuple["Lookups", list[str]]:
+        """The record, and the names that are present."""
+        wanted, status = sorted(names), _folder_status(folder)
+        try:
+            listed = {".", "..", *os.listdir(folder)}
+        except OSError:  # absent, or searchable but not readable
+            listed = set(wanted)
+        present = [name for name in wanted if name in listed and os.path.exists(f"{folder}/{name}")]
+        digest = cache.key(os.path.realpath(folder), present)
+        return cls(folder, "/".join(wanted), status, digest), present
+
+    def recheck(self) -> "Lookups | None":
+        if _folder_status(self.folder) == self.status != _UNTRUSTED:
+            return self
+        now, _ = self.take(self.folder, self.names.split("/"))
+        return now if now.digest == self.digest else None
+
+
+class Inputs(NamedTuple):
+    """All that one result was made from."""
+
+    files: list[Files]
+    lookups: list[Lookups]
+
+    @classmethod
+    def from_json(cls, data: list[list[list[object]]]) -> "Inputs":
+        return cls(list(map(Files._make, data[0])), list(map(Lookups._make, data[1])))
+
+    def paths(self) -> list[str]:
+        return [f"{group.folder}/{name}" for group in self.files for name in group.names.split("/")]
+
+    def recheck(self) -> "Inputs | None":
+        """These inputs with today's file status, or None if a build would now read others."""
+        now = Inputs([], [])
+        for group in self.files:
+            if not (same_files := group.recheck()):
+                return None
+            now.files.append(same_files)
+        for lookups in self.lookups:
+            if not (same_lookups := lookups.recheck()):
+                return None
+            now.lookups.append(same_lookups)
+        return now
+
+
+def read(path: str) -> tuple[str, bytes]:
+    """A file's digest and its text. Size and date stand for a large binary: libtorch is 400 MB."""
+    with open(path, "rb", buffering=0) as file:
+        status = os.fstat(file.fileno())
+        if status.st_size > _LARGE_BINARY and os.pread(file.fileno(), 4, 0) == b"\x7fELF":
+            # The first page holds the build id. Whole seconds are all that survive an image layer.
+            content = b"%d %d %b" % (status.st_size, status.st_mtime, file.read(4096))
+        else:
+            content = file.readall()
+    return hashlib.sha256(content).hexdigest(), content
+
+
+def status_of(folder: str, names: list[str]) -> int:
+    """One number for the files' status. Nearly all of a warm load is spent here."""
+    descriptor = os.open(folder or "/", getattr(os, "O_PATH", os.O_RDONLY))
+    try:
+        statuses = tuple(map(_STATUS, map(partial(os.stat, dir_fd=descriptor), names)))
+    finally:
+        os.close(descriptor)
+    return (
+        _UNTRUSTED if abs(time.time_ns() - max(statuses)[0]) < _CLOCK_GRAIN_NS else hash(statuses)
+    )
+
+
+def _folder_status(folder: str) -> int:
+    try:
+        return status_of(folder, ["."])
+    except OSError:
+        return _ABSENT
