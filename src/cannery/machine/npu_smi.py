@@ -1,0 +1,105 @@
+"""Read what npu-smi prints: `info`, `info -m`, `info -l`, `info -t board`, or an error."""
+
+import re
+from typing import NamedTuple
+
+from cannery.machine.device import Device, soc_name
+from cannery.machine.npu_smi_table import NpuSmiError, read_info_table, whole
+
+TEXT_LIMIT = 1 << 20
+_LINE_LIMIT = 2000
+_MAP_COLUMN = re.compile(r"npu id|slot id|chip (?:logic id|phy-id|id|name)|\S+(?: id)?")
+_FAILURE = re.compile(r"(?i)ret is (-?\d+)|error while loading shared libraries")
+_NO_CARD = re.compile(r"(?i)\bno (npu|card|device)")
+
+
+class Reading(NamedTuple):
+    """One output. `failure` is npu-smi's own line where it could not reach the driver."""
+
+    devices: tuple[Device, ...] = ()
+    tool_version: str | None = None
+    driver_version: str | None = None
+    firmware_version: str | None = None
+    failure: str | None = None
+    code: int | None = None
+
+
+def read_output(text: str) -> Reading:
+    """Raises NpuSmiError, naming the line, for text that is damaged or not npu-smi's."""
+    if len(text) > TEXT_LIMIT:
+        raise NpuSmiError(f"it is longer than the limit of {TEXT_LIMIT >> 20} MiB")
+    plain = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", text)
+    lines = [line[:_LINE_LIMIT] for line in plain.splitlines()]
+    if (devices := read_info_table(lines)) is not None:
+        banners = (re.search(r"(?i)npu-smi\s+(\S+)\s+version:\s*([^\s|]+)", line) for line in lines)
+        tool, driver = next((banner.groups() for banner in banners if banner), (None, None))
+        return Reading(tuple(devices), tool, driver)
+    for reader in (_read_map, _read_fields, _read_failure):
+        if (reading := reader(lines)) is not None:
+            return reading
+    raise NpuSmiError("it has no header of `npu-smi info`, `info -m`, `info -l` or `info -t board`")
+
+
+def _read_map(lines: list[str]) -> Reading | None:
+    """`info -m`: a header, then one row for each chip or MCU. The last column may hold a blank."""
+    columns: list[str] = []
+    devices = []
+    for line in lines:
+        lowered = " ".join(line.lower().split())
+        if lowered.startswith("npu id") and "chip name" in lowered:
+            columns = _MAP_COLUMN.findall(lowered)
+        elif columns and re.match(r"-?\d+ ", lowered):
+            values = " ".join(line.split()).split(" ", len(columns) - 1)
+            row = dict(zip(columns, values, strict=False))
+            if (name := row.get("chip name")) and name.lower() != "mcu":
+                ids = (
+                    row.get(key) for key in ("npu id", "chip id", "chip logic id", "chip phy-id")
+                )
+                npu_id, chip_id, logical_id, physical_id = map(whole, ids)
+                devices.append(
+                    Device(npu_id, chip_id, logical_id, physical_id, name, soc_name(name))
+                )
+    return Reading(tuple(devices)) if columns else None
+
+
+def _read_fields(lines: list[str]) -> Reading | None:
+    """`info -l` and `info -t board`: `key : value` lines, where each `NPU ID` starts a card."""
+    cards: list[dict[str, str]] = []
+    for line in lines:
+        key, _, value = line.partition(":")
+        key = " ".join(key.lower().split())
+        if key == "npu id" and whole(value.strip()) is not None:
+            cards.append({})
+        if cards and value.strip().upper() not in ("", "NA"):
+            cards[-1][key] = value.strip()
+    if not cards:
+        return None
+    return Reading(
+        tuple(device for card in cards for device in _chips_of(card)),
+        driver_version=cards[0].get("software version"),
+        firmware_version=cards[0].get("firmware version"),
+    )
+
+
+def _chips_of(card: dict[str, str]) -> list[Device]:
+    name = card.get("chip name")
+    device = Device(
+        npu_id=whole(card["npu id"]),
+        chip_id=whole(card.get("chip id")),
+        name=name,
+        soc=soc_name(name, card.get("npu name")),
+        bus_id=card.get("pcie bus info"),
+    )
+    count = whole(card.get("chip count"))
+    if count is None or not 0 < count <= 64:
+        return [device]
+    return [device._replace(chip_id=chip_id) for chip_id in range(count)]
+
+
+def _read_failure(lines: list[str]) -> Reading | None:
+    for line in lines:
+        if match := _FAILURE.search(line):
+            return Reading(failure=line.strip(), code=whole(match[1]))
+        if _NO_CARD.search(line):
+            return Reading(failure=line.strip())
+    return None
