@@ -11,7 +11,9 @@ import pytest
 from hypothesis import settings
 
 import cannery
+from tests.fakes.machine import FakeMachine
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 settings.register_profile("quick", derandomize=True, database=None, deadline=None)
 settings.load_profile("quick")
 
@@ -37,6 +39,8 @@ def _empty_machine(tmp_path_factory):
         patch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
         patch.setenv("CANNERY_ROOT", str(tmp_path_factory.mktemp("empty-root")))
         patch.setenv("CANNERY_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        if Path("~/Ascend").expanduser().exists():
+            patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
         yield
 
 
@@ -53,6 +57,15 @@ def _real_machine_for_npu_tests(request, monkeypatch):
 @functools.cache
 def _probe_real_machine():
     return cannery.probe_cann_environment()
+
+
+@pytest.fixture
+def machine(tmp_path, monkeypatch):
+    """An empty machine of this test's own, to install things on."""
+    root = tmp_path / "root"
+    root.mkdir()
+    monkeypatch.setenv("CANNERY_ROOT", str(root))
+    return FakeMachine(root)
 
 
 @pytest.fixture(scope="session")

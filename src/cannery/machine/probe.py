@@ -1,0 +1,76 @@
+"""The short answers about this machine: is there an NPU, and which?"""
+
+import os
+from typing import TypedDict
+
+from cannery.errors import NPUDetectionError
+from cannery.machine.device import Device
+from cannery.machine.driver import find_driver
+from cannery.machine.sources import DEFAULT_TIMEOUT, Survey, survey
+from cannery.machine.toolkits import Toolkit, find_toolkit
+
+_detected: dict[object, Device] = {}
+
+
+class Probe(TypedDict):
+    available: bool
+    runtime: str
+    cann_version: str | None
+    device_count: int
+    device_names: list[str]
+    detail: str
+
+
+def probe_cann_environment(
+    *, runtime: str | None = None, timeout: float = DEFAULT_TIMEOUT
+) -> Probe:
+    """Whether an NPU answers within `timeout` seconds. Never raises; `detail` has the reasons.
+
+    Vendor code runs only in child processes. `runtime` forces one source: `dcmi`, `npu-smi`,
+    `acl` or `torch_npu`.
+    """
+    toolkit = None
+    try:
+        toolkit = find_toolkit()
+        return summarize(survey(toolkit, find_driver(), runtime=runtime, timeout=timeout), toolkit)
+    except Exception as error:
+        probe = summarize(Survey("none", (), None, ()), toolkit)
+        probe["detail"] = f"the probe could not look: {error}"
+        return probe
+
+
+def summarize(found: Survey, toolkit: Toolkit | None) -> Probe:
+    problems = toolkit.problems if toolkit else ("found no CANN install",)
+    return Probe(
+        available=bool(found.devices),
+        runtime=found.runtime,
+        cann_version=toolkit.version if toolkit else None,
+        device_count=len(found.devices),
+        device_names=[device.name or "unknown" for device in found.devices],
+        detail="; ".join((found.detail, *problems)),
+    )
+
+
+def detect_device(field: str) -> Device:
+    """The device that programs get as device 0, from a source that knows its `field`.
+
+    A success is remembered until the environment changes. Raises NPUDetectionError.
+    """
+    state = tuple(os.environ.items())
+    if getattr(_detected.get(state), field, None) is None:
+        found = survey(find_toolkit(), find_driver(), enough=lambda device: getattr(device, field))
+        if not found.devices:
+            raise NPUDetectionError(
+                f"Cannot detect this machine's chip: {found.detail}. "
+                "Name one, as in `-n 910B3` or `npu_name='910B3'`."
+            )
+        ordered = sorted(found.devices, key=lambda device: device.logical_id or 0)
+        device = ordered[next(iter(found.visible.ids), 0)]
+        if getattr(device, field) is None:
+            raise NPUDetectionError(
+                f"No source tells the {field} of this machine's {device.name or 'chip'}: "
+                f"{found.detail}. Name the chip to get CANN's figures for it, as in `-n 910B3`."
+            )
+        _detected.clear()
+        _detected[state] = device
+    return _detected[state]
