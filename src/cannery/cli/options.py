@@ -5,6 +5,8 @@ from __future__ import annotations
 import argparse
 import os
 
+from cannery.errors import CanneryError
+
 
 class _Once(argparse.Action):
     def __call__(
@@ -46,6 +48,17 @@ def add_backend(parser: argparse.ArgumentParser) -> None:
         default="auto",
         help="host computes on the CPU (or set CANNERY_BACKEND)",
     )
+
+
+def read_argument(name: str, limit: int) -> str:
+    """The text of a file that the user named, which may be a pipe; `-` is stdin."""
+    from cannery.textfile import decode
+
+    try:
+        with open(0 if name == "-" else name, "rb", closefd=name != "-") as file:
+            return decode(file.read(limit + 1), name, limit)
+    except OSError as error:
+        raise CanneryError(f"Cannot read {name}: {error.strerror}.") from error
 
 
 def _use_root(folder: str) -> str:

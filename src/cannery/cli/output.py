@@ -15,6 +15,14 @@ def note(text: str) -> None:
     print(f"cannery: {text}", file=sys.stderr)
 
 
+def note_alias(name: str | None) -> None:
+    """An alias is one chip of its generation, and the others' figures differ: say which."""
+    from cannery.chips.names import alias_note
+
+    if name and (text := alias_note(name)):
+        note(text)
+
+
 def print_json(value: object) -> None:
     import json
 
