@@ -1,5 +1,5 @@
 """`python -m cannery`."""
 
-from cannery.cli import main
+from cannery.cli import script
 
-raise SystemExit(main())
+raise SystemExit(script())

@@ -6,6 +6,7 @@ Only the chosen subcommand is imported, so that a one-value query starts fast.
 from __future__ import annotations
 
 import argparse
+import gc
 import os
 import sys
 
@@ -41,6 +42,13 @@ class HelpFormatter(argparse.RawDescriptionHelpFormatter):
 
     def __init__(self, prog: str) -> None:
         super().__init__(prog, width=100)
+
+
+def script() -> int:
+    """`main` for a process that ends next, which is spared a last garbage collection (2 ms)."""
+    status = main()
+    gc.freeze()
+    return status
 
 
 def main(argv: Sequence[str] | None = None) -> int:
