@@ -21,6 +21,8 @@ from typing import NamedTuple
 from cannery.errors import CanneryError, UsageError
 
 DEFAULT_LIMIT_GIB = 10
+PERMANENT_AREA = "overlays"
+"""Folders of links that are never pruned, because other build systems hold their paths."""
 _KEY = re.compile(r"[0-9a-f]{32}")
 
 
@@ -120,7 +122,7 @@ def listing() -> list[Usage]:
     """Every entry, least recently used first."""
     found = []
     for lock in root().glob("*/*.lock"):
-        if _KEY.fullmatch(lock.stem):
+        if _KEY.fullmatch(lock.stem) and lock.parent.name != PERMANENT_AREA:
             with suppress(FileNotFoundError):  # another process pruned it
                 path = lock.with_suffix("")
                 size = sum(map(_size, _folders(path)))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from cannery import __version__, cache
 from cannery.ops import store
+from cannery.ops.inputs import Inputs
 from cannery.ops.plan import Plan
 
 _COMPILER_VARIABLES = (
@@ -28,6 +29,7 @@ class Built(NamedTuple):
     entry: cache.Entry
     compile_commands: Path
     cached: bool
+    inputs: Inputs
 
 
 def build(plan: Plan, *, verbose: bool = False) -> Built:
@@ -37,7 +39,9 @@ def build(plan: Plan, *, verbose: bool = False) -> Built:
     """
     texts = [source.text for source in plan.sources]
     outline = plan._replace(
-        sources=tuple(source._replace(text=None) for source in plan.sources), precompile="never"
+        sources=tuple(source._replace(text=None) for source in plan.sources),
+        precompile="never",
+        environment=(),
     )
     surroundings = _surroundings(plan)
     address = store.Address("operators", cache.key(outline, surroundings), cache.key(texts))
@@ -51,7 +55,7 @@ def build(plan: Plan, *, verbose: bool = False) -> Built:
             address, files, lambda attempt: make(plan, attempt, surroundings, verbose)
         )
     commands = cache.root() / store.WORK_AREA / address.project / "compile_commands.json"
-    return Built(stored.entry.path / plan.file_name, stored.entry, commands, cached)
+    return Built(stored.entry.path / plan.file_name, stored.entry, commands, cached, stored.inputs)
 
 
 def _surroundings(plan: Plan) -> str:

@@ -10,6 +10,8 @@ from typing import NamedTuple
 from cannery.errors import BuildError
 
 _SEARCH_FLAGS = ("-I", "-isystem", "-iquote", "-idirafter")
+_GCC_TUNING = ("--param=ggc-min-heapsize=1048576",)
+"""GCC spends a sixth of its time on torch's headers collecting garbage, from 128 MB up."""
 
 
 class Search(NamedTuple):
@@ -18,6 +20,8 @@ class Search(NamedTuple):
     include_dirs: tuple[str, ...]
     library_dirs: tuple[str, ...]
     programs: tuple[str, ...]
+    tuning: tuple[str, ...]
+    """Flags that make this compiler faster and leave its output alone."""
 
 
 def host_compiler() -> tuple[str, ...]:
@@ -73,4 +77,5 @@ def search(compiler: Sequence[str], flags: Sequence[str], env: Mapping[str, str]
         tuple(dict.fromkeys(filter(os.path.isabs, include_dirs))),
         tuple(dict.fromkeys(filter(os.path.isabs, library_dirs))),
         tuple(files_named([*compiler, *proper, *flags])),
+        _GCC_TUNING if re.search("^gcc version", report, re.MULTILINE) else (),
     )

@@ -1,7 +1,6 @@
 """Compile the sources of a plan that are out of date, and link them."""
 
 import hashlib
-import json
 import logging
 import os
 import re
@@ -39,19 +38,6 @@ def make(plan: Plan, attempt: store.Attempt, surroundings: str, verbose: bool) -
     return _Maker(plan, attempt, surroundings, verbose).make()
 
 
-def compile_commands(plan: Plan, folder: Path) -> str:
-    """The plan as a compilation database, for clangd and other tools."""
-    entries = [
-        {
-            "directory": str(folder),
-            "file": source.path,
-            "arguments": plans.compile_command(plan, source, source.path, f"{number}.o"),
-        }
-        for number, source in enumerate(plan.sources)
-    ]
-    return json.dumps(entries, indent=2) + "\n"
-
-
 class _Maker:
     def __init__(self, plan: Plan, attempt: store.Attempt, surroundings: str, verbose: bool):
         self.plan, self.attempt = plan, attempt
@@ -61,7 +47,7 @@ class _Maker:
 
     def make(self) -> store.Made:
         plan, workspace = self.plan, self.attempt.workspace
-        database = compile_commands(plan, workspace)
+        database = plans.compile_commands(plan, str(workspace))
         (workspace / "compile_commands.json").write_text(database, encoding="ascii")
         units = [self._unit(number, source) for number, source in enumerate(plan.sources)]
         inputs = {unit: self._still_good(unit) for unit in units}
@@ -124,9 +110,9 @@ class _Maker:
 
     def _step(self, unit: _Unit, header: precompiled.Header | None) -> ninja.Step:
         command = plans.compile_command(self.plan, unit.source, unit.file, unit.object.name)
-        if header:  # a precompiled header counts only if it comes before everything else
-            after = len(self.plan.compiler)
-            command[after:after] = ["-include", header.path]
+        # A precompiled header counts only if it comes before everything else.
+        after = len(plans.compiler_for(self.plan, unit.source))
+        command[after:after] = [*unit.search.tuning, *(("-include", header.path) if header else ())]
         return ninja.Step(f"compile {unit.source.path}", command)
 
     def _keep(self, unit: _Unit, header: precompiled.Header | None) -> Inputs:

@@ -1,5 +1,6 @@
 """A build as a plain record, and the commands that follow from it."""
 
+import json
 import os
 from typing import Literal, NamedTuple
 
@@ -45,7 +46,7 @@ class Plan(NamedTuple):
     built_for: tuple[tuple[str, str], ...] = ()
     """The chip and the versions that the result is good for, which no command need mention."""
     environment: tuple[tuple[str, str], ...] = ()
-    """Variables that the compilers need, on top of this process's."""
+    """Variables that the compilers need, on top of this process's. They do not key the cache."""
 
     @property
     def has_kernels(self) -> bool:
@@ -82,6 +83,19 @@ def compile_command(plan: Plan, source: Source, file: str, output: str) -> list[
         *_language(source),
         file,
     ]
+
+
+def compile_commands(plan: Plan, folder: str) -> str:
+    """The plan as a compilation database, for clangd and other tools."""
+    entries = [
+        {
+            "directory": folder,
+            "file": source.path,
+            "arguments": compile_command(plan, source, source.path, f"{number}.o"),
+        }
+        for number, source in enumerate(plan.sources)
+    ]
+    return json.dumps(entries, indent=2) + "\n"
 
 
 def link_flags(plan: Plan) -> list[str]:

@@ -54,8 +54,8 @@ def header_for(request: Request, env: Mapping[str, str], *, create: bool) -> Hea
     includes = forced + list(_installed_includes(plan, _text(source), source.path))
     if not includes:
         return None
-    command = [*plan.compiler, *flags]
-    key = cache.key(command, includes, plan.environment, request.surroundings)
+    command = [*plan.compiler, *request.search.tuning, *flags]
+    key = cache.key(command, includes, request.surroundings)
     address = store.Address("precompiled", key, "header")
     stored = store.recall(address)
     if stored is None and create:

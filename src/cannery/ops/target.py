@@ -1,0 +1,64 @@
+"""Choose the chip to build for, and say why."""
+
+import os
+from typing import NamedTuple
+
+from cannery.chips.target import Target
+from cannery.errors import CanneryError, NPUDetectionError, UsageError
+from cannery.queries import find_target, npu_name
+
+DEFAULT = "ascend910b"
+
+
+class Choice(NamedTuple):
+    target: Target
+    name: str
+    """What was asked for."""
+    reason: str
+
+    @property
+    def by_architecture(self) -> bool:
+        return self.name.lower().startswith("dav-")
+
+    def __str__(self) -> str:
+        target = self.target
+        return f"Target: {target.family} (dav-{target.npu_arch}), {self.reason}."
+
+
+def choose_targets(option: str | None) -> list[Choice]:
+    """The option, else NPU_SOC_VERSION, NPU_ARCH, this machine's chip, or the default.
+
+    Several names may be given, with commas. Raises UsageError for one that no chip has.
+    """
+    names, reason = _request(option)
+    choices: dict[str, Choice] = {}
+    for name in map(str.strip, names.split(",")):
+        try:
+            target = find_target(name)
+        except CanneryError as error:
+            raise UsageError(f"Unknown target {name!r} ({reason}). {error}") from error
+        choices.setdefault(target.family, Choice(target, name, reason))
+    return list(choices.values())
+
+
+def choose_target(option: str | None) -> Choice:
+    first, *others = choose_targets(option)
+    if others:
+        raise UsageError(f"Several targets are named, {first.reason}; only a wheel holds several.")
+    return first
+
+
+def _request(option: str | None) -> tuple[str, str]:
+    if option is not None:
+        return option, f"as asked with {option!r}"
+    if name := os.environ.get("NPU_SOC_VERSION", "").strip():
+        return name, "from NPU_SOC_VERSION"
+    if name := os.environ.get("NPU_ARCH", "").strip():
+        # The variable is current in the vendor's projects that name architectures with it.
+        renamed = "" if name.lower().startswith("dav-") else ", whose new name is NPU_SOC_VERSION"
+        return name, f"from NPU_ARCH{renamed}"
+    try:
+        name = npu_name()
+    except NPUDetectionError:
+        return DEFAULT, "the default, since no target is named and no chip was detected"
+    return name, f"for the detected {name}"
