@@ -1,0 +1,1 @@
+"""Operator projects, and the wheels that are built from them."""
