@@ -123,7 +123,7 @@ def _device(record: Record, processes: list[Record] | None) -> Device:
         name=record.get("name"),
         soc=soc_name(record.get("name")),
         health=_health(record.get("health")),
-        bus_id=bus_id.upper() if _BUS_ID.fullmatch(bus_id) else None,
+        bus_id=bus_id if ":" in bus_id else None,
         memory_kind="HBM" if "hbm-usage" in record else "DDR",
         memory_used_mib=used,
         memory_total_mib=total,

@@ -40,14 +40,15 @@ def real_path(path: str) -> str:
     if not image or not path.startswith(image + "/"):
         return os.path.realpath(path)
     resolved, pending, links = image, path[len(image) :].split("/"), 0
-    while pending and links < _LINK_LIMIT:
+    while pending:
         step = os.path.normpath(os.path.join(resolved, pending.pop(0)))
         try:
             target = os.readlink(step)
         except OSError:
             resolved = step
             continue
-        links += 1
+        if (links := links + 1) > _LINK_LIMIT:
+            return step
         if os.path.isabs(target):
             resolved, target = image, _in_image(target, image)[len(image) :]
         pending[:0] = target.split("/")

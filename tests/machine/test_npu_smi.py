@@ -1,0 +1,135 @@
+import contextlib
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cannery.machine.device import Process, soc_name
+from cannery.machine.npu_smi import read_output
+from cannery.machine.npu_smi_table import NpuSmiError
+from cannery.machine.records import to_json
+from tests.fakes.npu_smi import info_table
+
+TABLE = info_table(["910B3", "910B3"], processes=[(1, 77, "vllm worker|0", 512)])
+
+
+def test_every_public_capture_reads_as_labelled(shared_data):
+    captures = sorted((shared_data / "npu-smi").glob("*.txt"))
+    assert len(captures) > 40
+    for capture in captures:
+        label = json.loads(capture.with_suffix(".json").read_text())
+        reading = read_output(capture.read_text())
+        devices = to_json(reading.devices)
+        assert reading.driver_version == label["driver_version"], capture
+        assert reading.tool_version == label.get("tool_version"), capture
+        if "devices" in label:
+            for device, expected in zip(devices, label["devices"], strict=True):
+                assert {key: device[key] for key in expected} == expected, capture
+        if "soc_version" in label:
+            assert devices[0]["soc"] == label["soc_version"], capture
+        if "cards" in label:
+            chips = [
+                card["npu_id"] for card in label["cards"] for _ in range(card["chip_count"] or 1)
+            ]
+            assert [device["npu_id"] for device in devices] == chips, capture
+        if error := label.get("error"):
+            assert reading.code == error.get("code"), capture
+            assert error.get("library", "ret is") in reading.failure, capture
+
+
+def test_processes_go_to_their_own_device():
+    first, second = read_output(TABLE).devices
+    assert (first.processes, second.processes) == ((), (Process(77, "vllm worker|0", 512),))
+
+
+@pytest.mark.parametrize(
+    "pasted",
+    [
+        TABLE.replace("\n", "\r\n"),
+        TABLE.replace("\n", "\n\n"),
+        TABLE.replace(" ", "\xa0"),
+        TABLE.replace("OK", "\x1b[32mOK\x1b[0m"),
+        TABLE.replace("Health", "HEALTH").replace("OK", "ok"),
+        f"[root@node1 ~]# npu-smi info | tee log\n{TABLE}[root@node1 ~]#",
+        "```\n" + "".join(f"> {line}\n" for line in TABLE.splitlines()) + "```",
+    ],
+)
+def test_a_pasted_table_reads_like_a_clean_one(pasted):
+    assert read_output(pasted) == read_output(TABLE)
+
+
+def test_columns_are_found_by_header_in_any_order():
+    (device,) = read_output(
+        "| NPU ID | Health | Name        | Temp(C) Fan(%) Power(W)        | Slot |\n"
+        "|        | Bus-Id |             | HBM-Usage(MB) NPU Util(%)      |      |\n"
+        "| 3      | Alarm  | Ascend950DT | 44      80     380.7           | 9    |\n"
+        "|        | NA     |             | 6632/ 86016   5                |      |\n"
+    ).devices
+    assert (device.npu_id, device.name, device.soc) == (3, "Ascend950DT", None)
+    assert (device.temperature_c, device.power_w, device.utilization_percent) == (44, 380.7, 5)
+    assert (device.memory_used_mib, device.memory_total_mib) == (6632, 86016)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "no header"),
+        ("bash: nvidia-smi: command not found", "no header"),
+        ("\n".join(TABLE.splitlines()[:7]), "cut off after line 7"),
+        ("\n".join(line for line in TABLE.splitlines() if "C1:00" not in line), "line 9"),
+        (TABLE + TABLE, "second device table"),
+        (" " * (2 << 20), "limit of 1 MiB"),
+    ],
+    ids=["empty", "other", "cut", "row lost", "twice", "huge"],
+)
+def test_damage_is_named(text, cause):
+    with pytest.raises(NpuSmiError, match=cause):
+        read_output(text)
+
+
+@given(
+    names=st.lists(st.sampled_from(["910B3", "910B4-1", "Ascend 910A"]), max_size=16),
+    memory=st.integers(1, 10**6),
+    gap=st.sampled_from([" ", "  ", "\t"]),
+)
+def test_widths_do_not_matter(names, memory, gap):
+    devices = read_output(info_table(names, memory_mib=memory).replace(" ", gap)).devices
+    assert [(d.name, d.memory_total_mib) for d in devices] == [(name, memory) for name in names]
+
+
+@given(start=st.integers(0, len(TABLE)), length=st.integers(0, 200), filler=st.text(max_size=9))
+def test_any_damage_is_read_or_refused(start, length, filler):
+    with contextlib.suppress(NpuSmiError):
+        assert len(read_output(TABLE[:start] + filler + TABLE[start + length :]).devices) <= 2
+
+
+@pytest.mark.parametrize(
+    ("chip_name", "npu_name", "soc"),
+    [
+        ("910B3", "910B3", "Ascend910B3"),
+        ("Ascend 910B4", None, "Ascend910B4"),
+        ("910B", None, "Ascend910B"),
+        ("910B9", None, "Ascend910B9"),
+        ("A2G3", "A2G3", "Ascend910B3"),
+        ("910B4vir05_1c_8g", None, "Ascend910B4"),
+        ("MiniD", None, "Ascend310"),
+        ("Ascend910", "9392", "Ascend910_9392"),
+        ("Ascend950PR", "957B", "Ascend950PR_957b"),
+        ("Ascend910", None, None),
+        ("Ascend910", "A3", None),
+        ("310Pvir01", None, None),
+        ("I2", "I2", None),
+        ("xxx", None, None),
+    ],
+)
+def test_cann_names_are_never_guessed(chip_name, npu_name, soc):
+    assert soc_name(chip_name, npu_name) == soc
+
+
+def test_the_command_reads_a_paste_and_nothing_of_this_machine(cli, machine):
+    machine.toolkit()
+    snapshot = json.loads(cli("probe", "--npu-smi", "-", "--json", input="\ufeff" + TABLE).stdout)
+    assert (snapshot["device_count"], snapshot["cann_version"]) == (2, None)
+    refused = cli("probe", "--npu-smi", machine.write("utf16.txt", TABLE.encode("utf-16")))
+    assert (refused.returncode, "UTF-16" in refused.stderr) == (1, True)
