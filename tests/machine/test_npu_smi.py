@@ -79,9 +79,10 @@ def test_columns_are_found_by_header_in_any_order():
         ("\n".join(TABLE.splitlines()[:7]), "cut off after line 7"),
         ("\n".join(line for line in TABLE.splitlines() if "C1:00" not in line), "line 9"),
         (TABLE + TABLE, "second device table"),
+        ("NPU ID  Chip ID  Chip Logic ID  Chip Name\n0 0 910A", "line 2"),
         (" " * (2 << 20), "limit of 1 MiB"),
     ],
-    ids=["empty", "other", "cut", "row lost", "twice", "huge"],
+    ids=["empty", "other", "cut", "row lost", "twice", "map", "huge"],
 )
 def test_damage_is_named(text, cause):
     with pytest.raises(NpuSmiError, match=cause):

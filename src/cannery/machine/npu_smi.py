@@ -44,22 +44,29 @@ def _read_map(lines: list[str]) -> Reading | None:
     """`info -m`: a header, then one row for each chip or MCU. The last column may hold a blank."""
     columns: list[str] = []
     devices = []
-    for line in lines:
-        lowered = " ".join(line.lower().split())
-        if lowered.startswith("npu id") and "chip name" in lowered:
-            columns = _MAP_COLUMN.findall(lowered)
-        elif columns and re.match(r"-?\d+ ", lowered):
-            values = " ".join(line.split()).split(" ", len(columns) - 1)
+    for number, line in enumerate(lines, start=1):
+        text = " ".join(line.split())
+        if text.lower().startswith("npu id") and "chip name" in text.lower():
+            columns = _MAP_COLUMN.findall(text.lower())
+        elif columns and re.match(r"-?\d+ (\d+|-) ", text):
+            values = text.split(" ", len(columns) - 1)
             row = dict(zip(columns, values, strict=False))
-            if (name := row.get("chip name")) and name.lower() != "mcu":
-                ids = (
-                    row.get(key) for key in ("npu id", "chip id", "chip logic id", "chip phy-id")
-                )
-                npu_id, chip_id, logical_id, physical_id = map(whole, ids)
-                devices.append(
-                    Device(npu_id, chip_id, logical_id, physical_id, name, soc_name(name))
-                )
+            if len(values) != len(columns) or "npu id" not in row or "chip name" not in row:
+                raise NpuSmiError(f"line {number} does not fit its table's header")
+            if row["chip name"].lower() != "mcu":
+                devices.append(_mapped_device(row))
     return Reading(tuple(devices)) if columns else None
+
+
+def _mapped_device(row: dict[str, str]) -> Device:
+    return Device(
+        npu_id=whole(row["npu id"]),
+        chip_id=whole(row.get("chip id")),
+        logical_id=whole(row.get("chip logic id")),
+        physical_id=whole(row.get("chip phy-id")),
+        name=row["chip name"],
+        soc=soc_name(row["chip name"]),
+    )
 
 
 def _read_fields(lines: list[str]) -> Reading | None:

@@ -61,7 +61,7 @@ def _tables(lines: list[str]) -> list[tuple[list[_Row], list[_Row]]]:
     for number, line in enumerate(lines, start=1):
         inside = line.partition("|")[2].strip().removesuffix("|")
         row = _Row(number, [" ".join(cell.split()) for cell in inside.split("|")])
-        if len(row.cells) < 2:
+        if len(row.cells) < 2 or row.cells[0].lower().startswith("no running process"):
             continue
         if row.is_header:
             tables.append(([row], []))
