@@ -23,15 +23,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("query", nargs="?", metavar="QUERY", help="one of the queries below")
     parser.add_argument("-v", "--version", action="version", version=f"cannery {__version__}")
+    add_query_options(parser)
+    parser.set_defaults(print_help=parser.print_help)
+
+
+def add_query_options(parser: argparse.ArgumentParser) -> None:
     options.add_npu_name(parser)
     units = parser.add_mutually_exclusive_group()
     units.add_argument("--unit", type=str.lower, choices=UNITS, help="default: bytes")
-    for unit in ("kb", "mb", "gb"):
-        flags = f"--{unit}", f"--{unit[0]}ib"
-        units.add_argument(*flags, dest="unit", action="store_const", const=unit)
+    for unit, name in (("kb", "KiB"), ("mb", "MiB"), ("gb", "GiB")):
+        flags = f"--{unit}", f"--{name.lower()}"
+        units.add_argument(*flags, dest="unit", action="store_const", const=unit, help=f"in {name}")
     options.add_json(parser)
     options.add_root(parser)
-    parser.set_defaults(print_help=parser.print_help)
 
 
 def run(args: argparse.Namespace) -> int:

@@ -12,6 +12,7 @@ from cannery.cli import options, output
 from cannery.errors import NPUDetectionError, PlatformConfigError
 from cannery.queries import find_chips, memory_size
 
+_COLUMN_WIDTH = 20
 _ROWS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "family": ("Family", str),
     "npu_arch": ("--npu-arch", "dav-{}".format),
@@ -89,11 +90,15 @@ def _print_cards(cards: list[Card]) -> None:
         footnote = origins.index(card.sources[figure])
         return show(card.figures[figure]) + (f" [{footnote}]" if footnote else "")
 
-    rows = [
-        [label, *(cell(c, figure, show) for c in cards)] for figure, (label, show) in _ROWS.items()
-    ]
-    output.print_table(["", *(card.name for card in cards)], [*rows, *_peak_rows(cards)])
-    print("\nCube peaks are theoretical: cores x M x K x N x 2 x clock.")
+    abreast = max(1, (output.console().width - _COLUMN_WIDTH) // _COLUMN_WIDTH)
+    for start in range(0, len(cards), abreast):
+        some = cards[start : start + abreast]
+        rows = [
+            [label, *(cell(c, key, show) for c in some)] for key, (label, show) in _ROWS.items()
+        ]
+        output.print_table(["", *(card.name for card in some)], [*rows, *_peak_rows(some)])
+        print()
+    print("Cube peaks are theoretical: cores x M x K x N x 2 x clock.")
     if "this machine's device" not in origins:
         print("Memory is CANN's nominal figure; cards differ.")
     for number, origin in enumerate(origins):
