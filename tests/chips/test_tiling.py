@@ -1,4 +1,3 @@
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -35,9 +34,15 @@ def test_a_plan_is_whole_and_cannot_be_bettered(elements, dtype, chip, buffers, 
     assert tile * buffers * depth <= usable < (tile + unit) * buffers * depth
 
 
-@pytest.mark.parametrize("dtype", ["float16", "HALF", "torch.float16", np.float16, np.dtype("f2")])
+@pytest.mark.parametrize("dtype", ["float16", "HALF", "torch.float16"])
 def test_a_million_halves_on_an_a2(dtype):
-    assert plan_tiles(np.int64(10**6), dtype, npu_name="910B3") == (40, 25008, 32704)
+    assert plan_tiles(10**6, dtype, npu_name="910B3") == (40, 25008, 32704)
+
+
+def test_numpy_counts_and_dtypes_are_taken():
+    np = pytest.importorskip("numpy")
+    for dtype in (np.float16, np.dtype("f2")):
+        assert plan_tiles(np.int64(10**6), dtype, npu_name="910B3") == (40, 25008, 32704)
 
 
 def test_zero_elements_need_zero_blocks():
