@@ -2,7 +2,7 @@
 
 import argparse
 import importlib
-
+import os
 from benchmarks.harness import Row
 
 TOPICS = ("queries", "doctor", "operators", "kernels", "graphs", "fleet")
@@ -25,6 +25,7 @@ def cells(row: Row) -> tuple[str, ...]:
 
 
 def main() -> None:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("topics", nargs="*", metavar="TOPIC", help=", ".join(TOPICS))
     for topic in parser.parse_args().topics or TOPICS:
