@@ -65,8 +65,8 @@ def survey(
     driver: Driver | None,
     *,
     runtime: str | None = None,
-    timeout: float = DEFAULT_TIMEOUT,
-    enough: Callable[[Device], object] = lambda device: True,
+    skip: tuple[str, ...] = (),
+    timeout: float = DEFAULT_TIMEOUT,    enough: Callable[[Device], object] = lambda device: True,
 ) -> Survey:
     """A source that fails hands on to the next, as does one whose devices are not `enough`."""
     if runtime is not None and runtime not in RUNTIMES:
@@ -74,7 +74,8 @@ def survey(
     if not 0 < timeout <= 86_400:
         raise UsageError(f"The timeout must be between 0 and 86400 seconds, not {timeout}.")
     deadline = time.monotonic() + timeout
-    sources = [source for source in _sources(toolkit, driver) if runtime in (None, source.runtime)]
+    wanted = {runtime} if runtime else set(RUNTIMES) - set(skip)
+    sources = [source for source in _sources(toolkit, driver) if source.runtime in wanted]
     best, attempts = Survey("none", (), None, ()), []
     for index, source in enumerate(sources):
         if source.path is None:
