@@ -1,8 +1,8 @@
-"""What a compiled model (``.om``) says about itself, read without CANN.
+"""What a compiled model (`.om`) says about itself, read without CANN.
 
 The file is a 256-byte header, a partition table and the partitions. The header has no room for
-the chip: its ``platform_version`` field is the compiler's version. ``atc`` records the chip as the
-``soc_version`` attribute of the first ``ModelDef``, a protobuf message, and the loader reads it there.
+the chip: its `platform_version` field is the compiler's version. atc records the chip as the
+`soc_version` attribute of the first ModelDef, a protobuf message, and the loader reads it there.
 """
 
 from __future__ import annotations
@@ -10,10 +10,10 @@ from __future__ import annotations
 import mmap
 import os
 import struct
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from cannery.errors import CanneryError
+from cannery.native.protobuf import Message
 
 MAGIC = b"IMOD"
 ZIP_MAGIC = b"PK\x03\x04"  # the newer ".om2" container, which the same load calls accept
@@ -28,8 +28,6 @@ _MODEL_DEF = 0
 
 # Field numbers: ModelDef.attr, a map entry's key and value, AttrDef.s
 _ATTR, _KEY, _VALUE, _TEXT = 11, 1, 2, 2
-_VARINT, _LENGTH_DELIMITED = 0, 2
-_FIXED_WIDTHS = {1: 8, 5: 4}
 
 
 class OmError(CanneryError):
@@ -74,8 +72,8 @@ def _record(data: mmap.mmap, path: str | os.PathLike[str]) -> OmRecord:
     if encrypted:
         return OmRecord()
     try:
-        attributes = dict(_text_attributes(data, _model_def(data, wide=wide_length > 0)))
-    except (IndexError, ValueError, struct.error):
+        attributes = _text_attributes(_model_def(data, wide=wide_length > 0))
+    except (ValueError, struct.error):
         # A layout that we do not know may still load: that is for AscendCL to say.
         return OmRecord()
     return OmRecord(
@@ -85,7 +83,7 @@ def _record(data: mmap.mmap, path: str | os.PathLike[str]) -> OmRecord:
     )
 
 
-def _model_def(data: mmap.mmap, wide: bool) -> slice:
+def _model_def(data: mmap.mmap, wide: bool) -> Message:
     """Locate the root model's definition. Like the loader, add up sizes and ignore the offsets."""
     head, entry = _WIDE_TABLE if wide else _NARROW_TABLE
     (count,) = head.unpack_from(data, _HEADER.size)
@@ -94,47 +92,11 @@ def _model_def(data: mmap.mmap, wide: bool) -> slice:
     for index in range(min(count, _MAX_PARTITIONS)):
         kind, _, size = entry.unpack_from(data, table + index * entry.size)
         if kind == _MODEL_DEF:
-            return slice(start, start + size)
+            return Message(data, start, start + size)
         start += size
     raise ValueError("no model definition")
 
 
-def _text_attributes(data: mmap.mmap, model: slice) -> Iterator[tuple[str, str]]:
-    for number, span in _fields(data, model):
-        if number != _ATTR:
-            continue
-        entry = dict(_fields(data, span))
-        if _KEY in entry and _VALUE in entry:
-            text = dict(_fields(data, entry[_VALUE])).get(_TEXT)
-            if text:
-                yield data[entry[_KEY]].decode(), data[text].decode(errors="replace")
-
-
-def _fields(data: mmap.mmap, message: slice) -> Iterator[tuple[int, slice]]:
-    """Yield a protobuf message's length-delimited fields. The doctor runs without protobuf."""
-    at = message.start
-    while at < message.stop:
-        tag, at = _varint(data, at)
-        number, wire_type = divmod(tag, 8)
-        if wire_type == _LENGTH_DELIMITED:
-            size, at = _varint(data, at)
-            if at + size > min(message.stop, len(data)):
-                raise ValueError("a field overruns its message")
-            yield number, slice(at, at + size)
-            at += size
-        elif wire_type == _VARINT and number:
-            _, at = _varint(data, at)
-        elif wire_type in _FIXED_WIDTHS:
-            at += _FIXED_WIDTHS[wire_type]
-        else:
-            raise ValueError("not a protobuf field")
-
-
-def _varint(data: mmap.mmap, at: int) -> tuple[int, int]:
-    value = 0
-    for index in range(10):
-        byte = data[at + index]
-        value |= (byte & 0x7F) << 7 * index
-        if byte < 0x80:
-            return value, at + index + 1
-    raise ValueError("a number longer than 64 bits")
+def _text_attributes(model: Message) -> dict[str, str]:
+    entries = ((entry.text(_KEY), entry.one(_VALUE)) for entry in model.all(_ATTR))
+    return {key: value.text(_TEXT) for key, value in entries if value}
