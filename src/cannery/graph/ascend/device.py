@@ -1,0 +1,130 @@
+"""One NPU, and the AscendCL context in which cannery works on it."""
+
+from __future__ import annotations
+
+import functools
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from ctypes import byref, c_int, c_int32, c_uint32, c_void_p
+
+from cannery.errors import CanneryError, UsageError
+from cannery.native.acl import CONSTANTS, Acl, AclError
+from cannery.native.acl_errors import CONTEXT_NULL, REPEAT_INITIALIZE
+from cannery.native.library import LibraryError
+
+
+@functools.cache
+def start_acl(path: str) -> Acl:
+    """Load and initialise AscendCL, once and for good.
+
+    aclFinalize would pull the runtime from under torch_npu, even one imported later, and CANN 8.1
+    cannot be initialised a second time. The end of the process releases everything.
+    """
+    try:
+        acl = Acl(path)
+    except LibraryError as error:
+        raise LibraryError(
+            f"{error}\nCANN's libraries must be on LD_LIBRARY_PATH when the process starts. "
+            "Source its set_env.sh, or start the program with: cannery env -- COMMAND"
+        ) from error
+    try:
+        acl.call("aclInit", None)
+    except AclError as error:
+        if error.code != REPEAT_INITIALIZE:
+            raise
+    return acl
+
+
+@contextmanager
+def cleaning_up() -> Iterator[None]:
+    """Report a failure to release something, and go on: it must not hide the error at hand."""
+    try:
+        yield
+    except CanneryError as error:
+        logging.getLogger("cannery").warning("While releasing an NPU resource: %s", error)
+
+
+class Device:
+    """Make one with `create` or `borrow`. Only a created one destroys its context."""
+
+    def __init__(self, acl: Acl, context: int, *, owned: bool) -> None:
+        self.acl = acl
+        self._context = context
+        self._owned = owned
+        index, mode = c_int32(), c_int()
+        try:
+            with self.current():
+                acl.call("aclrtGetDevice", byref(index))
+                acl.call("aclrtGetRunMode", byref(mode))
+                self.soc: str = acl.get("aclrtGetSocName").decode()
+        except BaseException:
+            self.close()
+            raise
+        self.index = index.value
+        # On boards such as the Atlas 200I, the program itself runs on the device.
+        on_device = mode.value == CONSTANTS["ACL_DEVICE"]
+        local = CONSTANTS["ACL_MEMCPY_DEVICE_TO_DEVICE"]
+        self.upload = local if on_device else CONSTANTS["ACL_MEMCPY_HOST_TO_DEVICE"]
+        self.download = local if on_device else CONSTANTS["ACL_MEMCPY_DEVICE_TO_HOST"]
+
+    @classmethod
+    def create(cls, acl: Acl, index: int) -> Device:
+        count, context = c_uint32(), c_void_p()
+        acl.call("aclrtGetDeviceCount", byref(count))
+        if index >= count.value:
+            raise UsageError(
+                f"There is no device {index}: this process sees {count.value}, numbered from 0 "
+                "after ASCEND_RT_VISIBLE_DEVICES is applied."
+            )
+        previous = _current_context(acl)
+        acl.call("aclrtCreateContext", byref(context), index)  # which also makes it current
+        try:
+            return cls(acl, context.value or 0, owned=True)
+        finally:
+            _restore(acl, previous)
+
+    @classmethod
+    def borrow(cls, acl: Acl, context: int | str) -> Device:
+        handle = _current_context(acl) if context == "current" else context
+        if not isinstance(handle, int) or isinstance(handle, bool) or not handle:
+            raise UsageError(
+                f'context={context!r} leads to no AscendCL context. Pass a handle, or "current" '
+                "on a thread that has one, as after torch.npu.set_device()."
+            )
+        return cls(acl, handle, owned=False)
+
+    @contextmanager
+    def current(self) -> Iterator[None]:
+        """Work in this context, then give the thread back its own, which may be torch_npu's."""
+        previous = _current_context(self.acl)
+        if previous == self._context:
+            yield
+            return
+        self.acl.call("aclrtSetCurrentContext", self._context)
+        try:
+            yield
+        finally:
+            _restore(self.acl, previous)
+
+    def close(self) -> None:
+        if self._owned:
+            self._owned = False
+            with cleaning_up():
+                self.acl.call("aclrtDestroyContext", self._context)
+
+
+def _current_context(acl: Acl) -> int | None:
+    context = c_void_p()
+    try:
+        acl.call("aclrtGetCurrentContext", byref(context))
+    except AclError as error:
+        if error.code != CONTEXT_NULL:
+            raise
+    return context.value
+
+
+def _restore(acl: Acl, context: int | None) -> None:
+    if context:  # a thread that had none keeps ours: AscendCL cannot unset a context
+        with cleaning_up():
+            acl.call("aclrtSetCurrentContext", context)

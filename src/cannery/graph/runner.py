@@ -1,0 +1,270 @@
+"""GraphRunner: a session that holds named graphs and runs them."""
+
+from __future__ import annotations
+
+import threading
+import weakref
+from collections.abc import Mapping
+from contextlib import ExitStack
+from time import perf_counter
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+from cannery.errors import UsageError
+from cannery.extras import needs_extra
+
+with needs_extra("graph"):
+    from cannery.graph.backend import Backend
+    from cannery.graph.callbacks import Callback, Callbacks
+    from cannery.graph.checkpoints import Checkpoint
+    from cannery.graph.errors import GraphExistsError, GraphNameError, UnknownGraphError
+    from cannery.graph.fingerprints import sha256
+    from cannery.graph.host import HostBackend
+    from cannery.graph.inputs import Inputs
+    from cannery.graph.loaded import GraphInfo, Hooks, LoadedGraph
+    from cannery.graph.options import GraphOptions, checked, natural, whole
+    from cannery.graph.signature import format_names
+    from cannery.graph.source import Model, open_source
+    from cannery.graph.stats import GraphStats
+    from cannery.graph.tensors import as_array
+    from cannery.machine.backend import choose_backend
+
+if TYPE_CHECKING:
+    from cannery.graph.dtypes import Arrays
+
+
+class _Entry(NamedTuple):
+    graph: LoadedGraph
+    info: GraphInfo
+    identity: dict[str, object]
+
+
+class GraphRunner:
+    """Holds named graphs, on an Ascend NPU or on the host. Every method is thread-safe.
+
+    `backend` is "ascend", "host" or "auto". `device` is the NPU's number among those visible
+    (0 unless told). `context` makes the runner work in an AscendCL context of the caller's,
+    which it leaves alive: "current" for this thread's, or a handle. Other keywords are defaults
+    for the options of `add_graph`.
+
+    >>> with GraphRunner() as runner:
+    ...     runner.add_graph("encoder", "encoder.onnx")
+    ...     outputs = runner.run_graph("encoder", {"x": x})
+    """
+
+    def __init__(
+        self,
+        backend: str = "auto",
+        device: int | None = None,
+        *,
+        context: int | Literal["current"] | None = None,
+        **defaults: Any,
+    ) -> None:
+        self._defaults = {**defaults, "device": device}
+        device = GraphOptions.parse(self._defaults).device
+        self.backend = choose_backend(backend)
+        self._engine = _open_backend(self.backend, device, context)
+        self._hooks = Hooks(summary=Callbacks(), checkpoint=Callbacks())
+        self._entries: dict[str, _Entry] = {}
+        # Runs take no lock of the runner's, so a slow compile holds up only its own name.
+        self._changed = threading.Condition()
+        self._adding: set[str] = set()
+        self._closed = False
+        self._release = weakref.finalize(self, _release, self._entries, self._engine)
+        self._release.atexit = False  # by then torch_npu may have reset the device
+
+    def __enter__(self) -> GraphRunner:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._entries
+
+    def add_graph(
+        self,
+        name: str,
+        source: Model,
+        *,
+        initial: Mapping[str, Any] | None = None,
+        step: int = 0,
+        **options: Any,
+    ) -> GraphInfo:
+        """Load an ONNX model (path, bytes or proto), a `.air` graph or a `.om` under `name`.
+
+        `initial` gives each `state` input its first value, and `step` the steps already taken.
+        The options are the fields of GraphOptions. Adding the same graph again changes nothing,
+        not even its state; anything else under a taken name raises GraphExistsError.
+        """
+        start = perf_counter()
+        _check_name(name)
+        parsed = GraphOptions.parse(self._defaults | options)
+        step, initial = checked("step", step, natural), checked("initial", initial or {}, dict)
+        if initial.keys() != parsed.state.keys():
+            raise UsageError(
+                f"initial must give a value for each state input ({format_names(parsed.state)}), "
+                f"but it names {format_names(initial)}."
+            )
+        opened = open_source(source)
+        identity = {
+            "contents": opened.digest,
+            "options": parsed,
+            "initial state": (step, {key: _summarise(key, initial[key]) for key in initial}),
+        }
+        if entry := self._claim(name, identity):
+            return entry.info
+        with ExitStack() as always, ExitStack() as on_failure:
+            always.callback(self._unclaim, name)
+            session = self._engine.load(opened, parsed)
+            on_failure.callback(session.close)
+            graph = LoadedGraph(name, session, parsed, self._hooks)
+            graph.write_state(initial, step)
+            info = GraphInfo(
+                name=name,
+                backend=self.backend,
+                device=session.device,
+                inputs=graph.inputs,
+                outputs=graph.outputs,
+                state=graph.state,
+                gears=session.signature.gears,
+                options=parsed,
+                cached=session.cached,
+                load_seconds=perf_counter() - start,
+            )
+            self._entries[name] = _Entry(graph, info, identity)
+            on_failure.pop_all()
+        return info
+
+    def run_graph(self, name: str, inputs: Inputs = ()) -> Arrays:
+        """Run a graph on a mapping or a sequence of tensors, with the GIL released.
+
+        Returns new arrays by name, in the graph's order. Raises InputError before anything runs,
+        RunError if the run fails, and CallbackError if a callback raises after a good run.
+        """
+        return self._entry(name).graph.run(inputs)
+
+    async def run_graph_async(self, name: str, inputs: Inputs = ()) -> Arrays:
+        """`run_graph` for an event loop. Cancelling it does not stop a run that has begun."""
+        return await self._entry(name).graph.run_async(inputs)
+
+    def list_graphs(self) -> list[str]:
+        """The graphs' names, in the order of adding."""
+        return list(self._entries)
+
+    def describe_graph(self, name: str) -> GraphInfo:
+        return self._entry(name).info
+
+    def remove_graph(self, name: str) -> None:
+        """Free a graph and its name, once the calls that it has accepted are done."""
+        with self._changed:
+            graph = self._entry(name).graph
+            del self._entries[name]
+        graph.close()
+
+    def stats(self, name: str) -> GraphStats:
+        """A graph's counts and latency percentiles."""
+        return self._entry(name).graph.stats()
+
+    def reset_stats(self, name: str) -> None:
+        """Start a graph's counts and latencies afresh, as after warming it up."""
+        self._entry(name).graph.reset_stats()
+
+    def get_state(self, name: str) -> Checkpoint:
+        """A graph's step and copies of its state, by input."""
+        return Checkpoint(*self._entry(name).graph.read_state())
+
+    def set_state(self, name: str, arrays: Mapping[str, Any], step: int | None = None) -> None:
+        """Replace a graph's whole state and, if given, its count of steps."""
+        step = None if step is None else checked("step", step, natural)
+        self._entry(name).graph.write_state(arrays, step)
+
+    def on_summary(self, callback: Callback, every: int = 1, graph: str | None = None) -> Callback:
+        """Call `callback(graph, step, arrays)` with the `summaries` outputs, every so many steps.
+
+        The first run is step 1. `graph` limits the callback to one graph.
+        """
+        self._hooks.summary.add(callback, graph, checked("every", every, whole))
+        return callback
+
+    def on_checkpoint(
+        self, callback: Callback, every: int | None = None, graph: str | None = None
+    ) -> Callback:
+        """Call `callback(graph, step, arrays)` with the state, every so many steps or on demand."""
+        every = None if every is None else checked("every", every, whole)
+        self._hooks.checkpoint.add(callback, graph, every)
+        return callback
+
+    def checkpoint(self, name: str) -> int:
+        """Call a graph's checkpoint callbacks now, and return the step."""
+        return self._entry(name).graph.checkpoint()
+
+    def close(self) -> None:
+        """Free every graph. AscendCL stays initialised, for whoever else in the process uses it."""
+        with self._changed:
+            self._closed = True
+            self._changed.wait_for(lambda: not self._adding)
+        self._release()
+
+    def _entry(self, name: str) -> _Entry:
+        try:
+            return self._entries[name]
+        except (KeyError, TypeError):
+            pass
+        _check_name(name)
+        self._check_open()
+        known = format_names(self.list_graphs())
+        raise UnknownGraphError(f"There is no graph named {name!r}. Known graphs: {known}.")
+
+    def _claim(self, name: str, identity: dict[str, object]) -> _Entry | None:
+        """The same graph if it is here already; else this thread alone may add `name`."""
+        with self._changed:
+            self._changed.wait_for(lambda: name not in self._adding)
+            self._check_open()
+            entry = self._entries.get(name)
+            if entry is None:
+                self._adding.add(name)
+            elif differing := [part for part in identity if identity[part] != entry.identity[part]]:
+                raise GraphExistsError(
+                    f"The name {name!r} is taken by a graph with other {' and '.join(differing)}. "
+                    "Remove that one first, or choose another name."
+                )
+            return entry
+
+    def _unclaim(self, name: str) -> None:
+        with self._changed:
+            self._adding.remove(name)
+            self._changed.notify_all()
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise UsageError("This GraphRunner is closed.")
+
+
+def _open_backend(backend: str, device: int | None, context: int | str | None) -> Backend:
+    if backend == "host":
+        if context is not None:
+            raise UsageError("context= names an AscendCL context, but the back end is the host.")
+        return HostBackend()
+    from cannery.graph.ascend.backend import AscendBackend
+
+    return AscendBackend(device, context)
+
+
+def _check_name(name: object) -> None:
+    if not isinstance(name, str):
+        raise GraphNameError(f"A graph's name is a string, not {type(name).__name__}.")
+    if not name.strip():
+        raise GraphNameError("A graph's name must not be empty.")
+
+
+def _summarise(name: str, value: object) -> object:
+    """Enough of an initial value to know it again, without keeping it."""
+    array = as_array(name, value)
+    contents = array.tolist() if array.dtype.hasobject else sha256(array.tobytes())
+    return array.dtype.name, array.shape, contents
+
+
+def _release(entries: dict[str, _Entry], backend: Backend) -> None:
+    while entries:
+        entries.popitem()[1].graph.close()
+    backend.close()

@@ -1,0 +1,56 @@
+"""Counts and latencies of a graph's calls, in memory that does not grow with them."""
+
+from __future__ import annotations
+
+import math
+import threading
+from collections import deque
+from dataclasses import dataclass
+
+WINDOW = 10_000
+"""Latencies are those of this many latest runs."""
+
+
+@dataclass(frozen=True)
+class GraphStats:
+    """Counts since adding or resetting, and latencies in milliseconds (None before any run).
+
+    `runs` are the calls that gave results and `failures` those that did not. `batches` is how
+    often the model ran for them. A latency includes checks, copies and the wait for a batch.
+    """
+
+    runs: int
+    failures: int
+    batches: int
+    mean_ms: float | None
+    p50_ms: float | None
+    p90_ms: float | None
+    p99_ms: float | None
+    max_ms: float | None
+
+
+class Recorder:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._seconds: deque[float] = deque(maxlen=WINDOW)
+        self._runs = self._failures = 0
+
+    def ran(self, seconds: float) -> None:
+        with self._lock:
+            self._runs += 1
+            self._seconds.append(seconds)
+
+    def failed(self) -> None:
+        with self._lock:
+            self._failures += 1
+
+    def summary(self, batches: int | None = None) -> GraphStats:
+        with self._lock:
+            runs, failures, seconds = self._runs, self._failures, list(self._seconds)
+        times = sorted(1000 * taken for taken in seconds)
+        mean = sum(times) / len(times) if times else None
+        percentiles = [
+            times[math.ceil(len(times) * percent / 100) - 1] if times else None
+            for percent in (50, 90, 99, 100)
+        ]
+        return GraphStats(runs, failures, runs if batches is None else batches, mean, *percentiles)

@@ -1,0 +1,76 @@
+"""Turn what a caller passes into a NumPy array of the wanted type, or refuse."""
+
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cannery.graph.dtypes import convert_exactly, is_extended, numpy_dtype, widens
+from cannery.graph.errors import InputError
+
+if TYPE_CHECKING:
+    from cannery.graph.dtypes import Array
+
+
+def as_array(name: str, value: object) -> Array:
+    """View a NumPy array, a CPU torch tensor or a DLPack producer; copy plain Python data."""
+    try:
+        if isinstance(value, np.ndarray | np.generic):
+            return np.asarray(value)
+        torch = sys.modules.get("torch")
+        if torch and isinstance(value, torch.Tensor):
+            return _from_torch(torch, value)
+        return _from_dlpack(value) if hasattr(value, "__dlpack__") else np.asarray(value)
+    except (BufferError, RuntimeError, TypeError, ValueError) as error:
+        raise InputError(f"Input {name!r} cannot be read as an array: {error}") from error
+
+
+def as_tensor(name: str, value: object, dtype: str) -> Array:
+    """`value` with elements of `dtype`.
+
+    An array is widened but never narrowed, whatever it holds, so that a call cannot work on one
+    batch and fail on the next. Python numbers have no width, and are judged by their values.
+    """
+    array, target = as_array(name, value), numpy_dtype(dtype)
+    if dtype == "string":
+        if all(isinstance(item, str | bytes) for item in array.flat):
+            return array.astype(object, copy=False)
+    elif array.dtype == target:
+        return array
+    elif type(value) in (bool, int, float, complex, list, tuple):
+        if (converted := convert_exactly(array, target)) is not None:
+            return converted
+        raise InputError(
+            f"Input {name!r} is {dtype}, which cannot hold these Python values exactly. "
+            f"To round them, pass np.asarray(value, {dtype!r})."
+        )
+    elif widens(array.dtype, target):
+        return array.astype(target)
+    raise InputError(
+        f"Input {name!r} must be {dtype}, not {array.dtype.name}. "
+        "Nothing is cast with loss: convert it yourself if that is what you want."
+    )
+
+
+def _from_torch(torch: Any, tensor: Any) -> Array:
+    if tensor.device.type != "cpu":
+        raise ValueError(f"it is on {tensor.device}; call .cpu() on it first")
+    tensor = tensor.detach().resolve_conj().resolve_neg()
+    dtype = str(tensor.dtype).removeprefix("torch.")
+    if not is_extended(dtype):
+        return np.asarray(tensor.numpy())
+    bits = tensor.view(torch.int16 if tensor.element_size() == 2 else torch.uint8)
+    return np.asarray(bits.numpy()).view(numpy_dtype(dtype))
+
+
+def _from_dlpack(value: Any) -> Array:
+    try:
+        return np.from_dlpack(value)
+    except (BufferError, RuntimeError):
+        from cannery.graph.dlpack import bfloat16_bits
+
+        if (bits := bfloat16_bits(value)) is None:  # NumPy's own complaint stands
+            raise
+        return bits.view(numpy_dtype("bfloat16"))
