@@ -1,0 +1,206 @@
+"""A strict stand-in for atc. It "compiles" to the ONNX model and a description of its shapes.
+
+A GE graph is ONNX behind the four bytes AIR_MARK. Each command line is appended to `<atc>.log`.
+"""
+
+import argparse
+import json
+import math
+import os
+import platform
+import re
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from cannery.queries import find_target
+from tests.fakes.ascendcl.engine import DTYPES, start
+from tests.fakes.om import om_bytes
+
+AIR_MARK = b"AIR\0"
+TYPES = {"float": 0, "float16": 1, "int8": 2, "int32": 3, "uint8": 4, "int16": 6, "uint16": 7}
+TYPES |= {"uint32": 8, "int64": 9, "uint64": 10, "double": 11, "bool": 12, "bfloat16": 27}
+GEAR_FLAGS = {"dynamic_batch_size": "batch", "dynamic_image_size": "image", "dynamic_dims": "dims"}
+
+
+def fail(code, text):
+    print("ATC run failed, Please check the detail log, Try 'atc --help' for more information")
+    print(f"{code}: {text}")
+    sys.exit(255)
+
+
+def parse_flags():
+    parser = argparse.ArgumentParser(allow_abbrev=False)
+    parser.error = lambda text: fail("E10001", text)
+    for name in ("model", "output", "soc_version"):
+        parser.add_argument(f"--{name}", required=True)
+    for name in ("input_shape", "log", "fusion_switch_file", *GEAR_FLAGS):
+        parser.add_argument(f"--{name}")
+    parser.add_argument("--framework", required=True, choices=["1", "5"])
+    parser.add_argument("--input_format", default="NCHW", choices=["NCHW", "ND", "NCDHW"])
+    parser.add_argument("--precision_mode_v2", default="fp16")
+    flags = parser.parse_args()
+    if not re.fullmatch(r"[\w./-]+", flags.output) or ".om" in flags.output:
+        fail("E10001", "--output has characters that atc does not take")
+    if flags.fusion_switch_file and not os.path.isfile(flags.fusion_switch_file):
+        fail("E13000", "--fusion_switch_file is no file")
+    return flags
+
+
+def read_model(flags):
+    path = Path(flags.model).resolve()  # atc looks for weights beside the real path
+    data = path.read_bytes()
+    if (flags.framework == "1") != data.startswith(AIR_MARK):
+        fail("E10041", "the model is not of the given framework")
+    if b"location" not in data:
+        return data.removeprefix(AIR_MARK)
+    import onnx
+
+    model = onnx.load_from_string(data)
+    for tensor in model.graph.initializer:
+        if where := {entry.key: entry.value for entry in tensor.external_data}:
+            contents = (path.parent / where["location"]).read_bytes()[int(where.get("offset", 0)) :]
+            tensor.raw_data = contents[: int(where.get("length", len(contents)))]
+            tensor.ClearField("external_data")
+            tensor.ClearField("data_location")
+    return model.SerializeToString()
+
+
+def input_bounds(flags, inputs):
+    """Each input's (low, high) for each axis, those of --input_shape first and in its order."""
+    bounds = {}
+    for item in flags.input_shape.split(";") if flags.input_shape else []:
+        name, _, axes = item.rpartition(":")
+        if name not in inputs:
+            fail("E10016", f"--input_shape names {name}, which the model lacks")
+        words = [axis.split("~") for axis in axes.split(",") if axis]
+        bounds[name] = [(max(int(word[0]), 0), int(word[-1])) for word in words]
+    for name, value in inputs.items():
+        if name not in bounds:
+            if not all(isinstance(n, int) for n in value.shape) or gear_mode(flags):
+                fail("E10002", f"--input_shape must list {name}")
+            bounds[name] = [(n, n) for n in value.shape]
+    return bounds
+
+
+def gear_mode(flags):
+    modes = [
+        (mode, getattr(flags, name)) for name, mode in GEAR_FLAGS.items() if getattr(flags, name)
+    ]
+    if len(modes) > 1 or (flags.dynamic_dims and flags.input_format != "ND"):
+        fail("E10009", "give one kind of gear, and dims gears only with ND")
+    return modes[0] if modes else None
+
+
+def expand_gears(mode, text, bounds):
+    """Yield each gear's setting and its shapes by input."""
+    gears = [
+        [int(n) for n in gear.split(",")] for gear in text.split("," if mode == "batch" else ";")
+    ]
+    if not 2 <= len(gears) <= 100:
+        fail("E10035", "give from 2 to 100 gears")
+    for gear in gears:
+        shapes, rest = {}, list(gear)
+        for name, axes in bounds.items():
+            varying = [axis for axis, (_, high) in enumerate(axes) if high < 0]
+            if varying and varying != {"batch": [0], "image": [2, 3]}.get(mode, varying):
+                fail("E10018", f"these axes of {name} cannot vary under {mode} gears")
+            rest = rest if mode == "dims" else list(gear)
+            shapes[name] = [rest.pop(0) if high < 0 else high for _, high in axes]
+        if mode == "dims" and rest:
+            fail("E10042", "a gear needs one number for each -1")
+        yield [n for shape in shapes.values() for n in shape] if mode == "dims" else gear, shapes
+
+
+def dtype_of(value):
+    name = value.type.removeprefix("tensor(").removesuffix(")")
+    return TYPES[name] if name in TYPES else fail("EZ3003", f"no kernel takes {value.type}")
+
+
+def infer_outputs(session, shapes):
+    declared = [value.shape for value in session.get_outputs()]
+    if all(isinstance(n, int) for shape in declared for n in shape):
+        return declared
+    feeds = {v.name: np.ones(shapes[v.name], DTYPES[dtype_of(v)]) for v in session.get_inputs()}
+    return [list(array.shape) for array in session.run(None, feeds)]
+
+
+def port(name, dtype, dims, bounds):
+    highs = [high for _, high in bounds]
+    size = 0 if -1 in highs else math.prod(highs) * np.dtype(DTYPES[dtype]).itemsize
+    return name, dtype, size, dims, [low for low, _ in bounds], highs
+
+
+def describe(flags, session, data_decides_shapes):
+    inputs = {value.name: value for value in session.get_inputs()}
+    bounds = input_bounds(flags, inputs)
+    dims = {name: [low if low == high else -1 for low, high in bounds[name]] for name in inputs}
+    largest = {name: [high for _, high in bounds[name]] for name in inputs}
+    mode, text = gear_mode(flags) or ("static", None)
+    gears = []
+    if text:
+        for setting, shapes in expand_gears(mode, text, bounds):
+            gears.append(
+                (setting, [shapes[name] for name in inputs], infer_outputs(session, shapes))
+            )
+        biggest = [
+            max(side, key=math.prod) for side in zip(*(g[1] + g[2] for g in gears), strict=True)
+        ]
+        bounds = {
+            name: [(n, n) for n in shape] for name, shape in zip(inputs, biggest, strict=False)
+        }
+        out_dims = out_highs = biggest[len(inputs) :]
+    elif data_decides_shapes or any(-1 in shape for shape in dims.values()):
+        mode = "range"
+        out_dims = [
+            [n if isinstance(n, int) else -1 for n in v.shape] for v in session.get_outputs()
+        ]
+        unbounded = data_decides_shapes or any(-1 in shape for shape in largest.values())
+        out_highs = out_dims if unbounded else infer_outputs(session, largest)
+    else:
+        out_dims = out_highs = infer_outputs(session, largest)
+    ins = [port(name, dtype_of(value), dims[name], bounds[name]) for name, value in inputs.items()]
+    if gears:
+        ins.append(port("ascend_mbatch_shape_data", TYPES["int64"], [8], [(8, 8)]))
+    outs = [
+        port(f"/node/Op_{i}:0:{v.name}", dtype_of(v), out_dims[i], [(0, n) for n in out_highs[i]])
+        for i, v in enumerate(session.get_outputs())
+    ]
+    return mode, ins, outs, gears
+
+
+def serialise(value):
+    """A list is its length and then its items; a tuple is only its items."""
+    if isinstance(value, list | tuple):
+        head = [str(len(value))] if isinstance(value, list) else []
+        return " ".join([*head, *map(serialise, value)])
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else str(int(value))
+
+
+def main():
+    with open(f"{sys.argv[0]}.log", "a") as log:
+        print(json.dumps(sys.argv[1:]), file=log)
+    print("ATC start working now, please wait for a moment.")
+    Path("check_result.json").touch()
+    flags = parse_flags()
+    chip = find_target(flags.soc_version).chip
+    if chip.name != flags.soc_version:
+        fail("E10001", "--soc_version must be a chip's full name")
+    data = read_model(flags)
+    try:
+        session = start(data)
+    except Exception as error:
+        fail("E19010", f"No parser is registered for an operator: {error}")
+    if flags.precision_mode_v2 == "origin" and not chip.multiplies("float32") and b"MatMul" in data:
+        fail("EZ3002", "Optype [MatMul] of Ops kernel [AIcoreEngine] is unsupported: DT_FLOAT")
+    mode, *description = describe(flags, session, b"NonZero" in data)
+    if mode == "range" and chip.family == "ascend310b":
+        fail("E10001", "this chip has no shape ranges")
+    half = flags.precision_mode_v2 != "origin"
+    tasks = f"{chip.npu_arch} {mode} {serialise((half, *description))}".encode()
+    suffix = f"_linux_{platform.machine()}" if mode == "range" else ""
+    Path(f"{flags.output}{suffix}.om").write_bytes(
+        om_bytes(flags.soc_version, command_line=" ".join(sys.argv), weights=data, tasks=tasks)
+    )
+    print("ATC run success, welcome to the next use.")
