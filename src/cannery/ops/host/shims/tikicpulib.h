@@ -1,0 +1,29 @@
+// CANN's older way to run a kernel on the CPU, from a `main` of its own.
+#pragma once
+
+#include <acl/acl.h>
+#include <cannery/shims/launch.h>
+#include <kernel_operator.h>
+
+enum class KernelMode { MIX_MODE, AIC_MODE, AIV_MODE, MIX_AIC_1_1 };
+
+namespace AscendC {
+
+inline void* GmAlloc(size_t size, CANNERY_SITE) {
+  void* address = nullptr;
+  cannery::host::allocate(cannery::host::Array::kDevice, &address, size ? size : 1, "GmAlloc",
+                          site);
+  return address;
+}
+
+inline void GmFree(void* address) {
+  cannery::host::release(cannery::host::Array::kDevice, address);
+}
+
+// Every block here is a vector core.
+inline void SetKernelMode(KernelMode) {}
+
+}  // namespace AscendC
+
+#define ICPU_SET_TILING_KEY(key) void(::cannery::host::launch_tiling_key = (key))
+#define ICPU_RUN_KF(kernel, blocks, ...) CANNERY_LAUNCH(kernel)(blocks)(__VA_ARGS__)

@@ -1,0 +1,4 @@
+// CANN installs this header under two names.
+#pragma once
+
+#include <platform/platform_ascendc.h>
