@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
+from cannery.atomic import replacing
 from cannery.extras import needs_extra
-from cannery.graph.atomic import replacing
 from cannery.graph.dtypes import BY_NAME, BY_SAFETENSORS, numpy_dtype
 from cannery.graph.errors import CheckpointError
 from cannery.graph.options import checked, whole

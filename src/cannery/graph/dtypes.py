@@ -84,13 +84,14 @@ def widens(source: np.dtype[Any], target: np.dtype[Any]) -> bool:
     return convert_exactly(values, target) is not None
 
 
-def convert_exactly(values: Array, target: np.dtype[Any]) -> Array | None:
-    """`values` as `target`, or None if that changes any of them."""
+def convert_exactly(given: object, target: np.dtype[Any]) -> Array | None:
+    """An array or Python numbers as `target`, or None if that changes any value."""
+    values = np.asarray(given)
     if values.dtype.name not in BY_NAME or (values.dtype.kind == "c" and target.kind != "c"):
         return None
     with np.errstate(all="ignore"):
         # Python's own numbers compare exactly across integer and float; NumPy's do not.
         converted = values.astype(target)
-        before, after = values.astype(object), converted.astype(object)
+        before, after = np.array(given, object), converted.astype(object)
         same = (before == after) | ((before != before) & (after != after))
     return converted if np.all(same) else None

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cannery.atomic import replacing
 from cannery.errors import UsageError
-from cannery.graph.atomic import replacing
 from cannery.graph.dtypes import is_extended, numpy_dtype
 from cannery.graph.errors import InputError
 from cannery.graph.loaded import GraphInfo
@@ -81,8 +81,11 @@ def random_inputs(info: GraphInfo, given: Arrays, seed: int) -> Arrays:
     return {spec.name: draw(spec) for spec in info.inputs if spec.name not in given}
 
 
-def check_destination(path: Path, outputs: Sequence[TensorSpec]) -> None:
-    """Find out before the run whether its outputs can be written."""
+def check_destination(path: Path, outputs: Sequence[TensorSpec], arguments: Sequence[str]) -> None:
+    """Find out before the run whether its outputs can be written, sparing its input files."""
+    sources = (Path(text) for given in arguments for text in (given, given.partition("=")[2]))
+    if path.exists() and any(source.exists() and source.samefile(path) for source in sources):
+        raise UsageError(f"{path} is an input. Write the outputs to another file.")
     if path.suffix.lower() not in (".npz", ".npy"):
         raise UsageError(f"Cannot write outputs to {path}: its name must end in .npz or .npy.")
     if path.suffix.lower() == ".npy" and len(outputs) != 1:

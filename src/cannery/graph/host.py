@@ -31,8 +31,8 @@ with needs_extra("graph"):
 if TYPE_CHECKING:
     from cannery.graph.dtypes import Arrays
 
-# A smaller model loads in no time, and a copy of a larger one would crowd out the whole cache.
-_CACHED_SIZES = range(1 << 20, 2 << 30)
+_SMALL_BYTES = 1 << 20  # loads in no time
+_HUGE_BYTES = 2 << 30  # a copy would crowd out the rest of the cache
 _FATAL_ONLY = 4  # ONNX Runtime would also print each error that it raises
 
 
@@ -44,7 +44,8 @@ class HostBackend:
                 "The host back end runs ONNX."
             )
         signature = plan_shapes(source.outline.signature, options)
-        if source.size in _CACHED_SIZES:
+        # Weights files stay mapped, so without a copy, rewriting one would change a loaded graph.
+        if (source.outline.weights or source.size > _SMALL_BYTES) and source.size < _HUGE_BYTES:
             try:
                 return HostSession(signature, *_start_from_cache(source, options))
             except Exception as error:  # the cache only saves time: the model itself may be fine

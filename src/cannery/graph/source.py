@@ -17,6 +17,7 @@ from cannery.graph.fingerprints import Contents, Stamp
 from cannery.graph.outline import Outline, read_outline
 from cannery.native import om
 
+_LFS_POINTER = b"version https://git-lfs"
 _AIR_WEIGHTS = "air_weight"  # where GE puts the weights of a graph too large for one file
 
 
@@ -105,9 +106,11 @@ def _open_file(path: Path) -> Source:
         raise ModelError(f"{path} is not a file. Give the model's own path.")
     stamps = {path: fingerprints.stamp(path)}
     with path.open("rb") as file:
-        head = file.read(len(om.MAGIC))
+        head = file.read(len(_LFS_POINTER))
+    if head == _LFS_POINTER:
+        raise ModelError(f"{path} is only a Git LFS pointer. Fetch the model with: git lfs pull")
     suffix = path.suffix.lower()
-    if head == om.MAGIC or suffix in (".om", ".om2"):
+    if head.startswith(om.MAGIC) or suffix in (".om", ".om2"):
         return Source("om", path, path.parent, fingerprints.digest(path), stamps)
     if suffix == ".air":
         weights = sorted(filter(Path.is_file, (path.parent / _AIR_WEIGHTS).rglob("*")))

@@ -18,6 +18,8 @@ def as_array(name: str, value: object) -> Array:
     """View a NumPy array, a CPU torch tensor or a DLPack producer; copy plain Python data."""
     try:
         if isinstance(value, np.ndarray | np.generic):
+            if np.any(getattr(value, "mask", False)):
+                raise ValueError("it has masked elements; fill them first")
             return np.asarray(value)
         torch = sys.modules.get("torch")
         if torch and isinstance(value, torch.Tensor):
@@ -40,7 +42,7 @@ def as_tensor(name: str, value: object, dtype: str) -> Array:
     elif array.dtype == target:
         return array
     elif type(value) in (bool, int, float, complex, list, tuple):
-        if (converted := convert_exactly(array, target)) is not None:
+        if (converted := convert_exactly(value, target)) is not None:
             return converted
         raise InputError(
             f"Input {name!r} is {dtype}, which cannot hold these Python values exactly. "

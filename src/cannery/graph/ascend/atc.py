@@ -14,10 +14,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cannery import cache, process
+from cannery.atomic import replacing
 from cannery.errors import BuildError, CANNNotFoundError, PlatformConfigError, UsageError
 from cannery.graph import fingerprints
 from cannery.graph.ascend.flags import PRECISION_ADVICE, named_file, plan_flags
-from cannery.graph.atomic import replacing
 from cannery.graph.options import GraphOptions
 from cannery.graph.source import Model, Source, open_source
 from cannery.machine.toolkits import Toolkit, require_toolkit
