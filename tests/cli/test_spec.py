@@ -12,7 +12,13 @@ def test_a_comparison_has_a_column_for_each_chip(cli):
 
 def test_peaks_are_given_only_for_what_the_cube_multiplies(cli):
     a2, p950, p310 = json.loads(cli("spec", "A2", "950", "310P3", "--json").stdout)["chips"]
-    assert a2["theoretical_cube_peak_tops"] == {"float16": 294.9, "bfloat16": 294.9, "int8": 589.8}
+    assert a2["theoretical_cube_peak_tops"] == {
+        "float16": 294.9,
+        "bfloat16": 294.9,
+        "int8": 589.8,
+        "int4": 1179.6,
+    }
+    assert "int4" not in p950["theoretical_cube_peak_tops"]
     assert p950["theoretical_cube_peak_tops"]["float4"] == 1730.2
     assert "bfloat16" not in p310["theoretical_cube_peak_tops"]
 

@@ -94,7 +94,10 @@ class Chip:
     @property
     def cube_dtypes(self) -> list[str]:
         """What any source says the cube multiplies: old files leave out bfloat16."""
-        return list(dict.fromkeys(d for source in self.sources for d in cube.cube_dtypes(source)))
+        has = {dtype: True for source in self.sources for dtype in cube.cube_dtypes(source)}
+        if (arch := self.trace("npu_arch")[0]) in cube.INT4_BY_ARCH:
+            has["int4"] = cube.INT4_BY_ARCH[arch]
+        return [dtype for dtype in has if has[dtype]]
 
     def multiplies(self, dtype: str) -> bool:
         return dtype in self.cube_dtypes

@@ -20,6 +20,10 @@ _DTYPES = {
 }
 
 
+INT4_BY_ARCH = {2201: True, 3510: False}
+"""Where the files' lists disagree with the vendor's reference for `Mmad`, which wins."""
+
+
 def cube_dtypes(source: Source) -> list[str]:
     """The dtypes that this source says the cube multiplies."""
     if derived := source.get(*DERIVED):
