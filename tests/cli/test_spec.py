@@ -42,4 +42,15 @@ def test_any_raw_key_can_be_read(cli):
     section = json.loads(cli("spec", "910B3", "--raw", "DtypeMKN", "--json").stdout)
     assert section["Ascend910B3"]["DtypeMKN.Default"] == "16,16,16"
     missing = cli("spec", "910B3", "--raw", "Nope")
-    assert (missing.returncode, "Its sections" in missing.stderr) == (1, True)
+    assert (missing.returncode, "Sections: " in missing.stderr) == (1, True)
+
+
+def test_a_raw_comparison_shows_a_key_that_only_some_chips_have(cli):
+    lines = cli("spec", "910B3", "310P3", "--raw", "SoCInfo.cube_core_cnt").stdout.splitlines()
+    assert lines[1].split() == ["SoCInfo.cube_core_cnt", "20", "-"]
+
+
+def test_raw_values_are_only_the_vendors(cli):
+    values = json.loads(cli("spec", "910B3", "--raw", "--json").stdout)["Ascend910B3"]
+    assert "version.SoC_version" in values
+    assert not [key for key in values if key.startswith("cannery")]

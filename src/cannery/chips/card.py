@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from cannery.chips.chip import Chip
+from cannery.chips.cube import DERIVED
 from cannery.chips.platform_file import FIGURES
 
 
@@ -37,5 +38,6 @@ def raw_values(chip: Chip) -> dict[str, dict[str, str]]:
     for source in chip.sources:
         for section, values in source.sections.items():
             for key in values:
-                merged.setdefault(section, {})[key] = chip.lookup(section, key)[0] or ""
+                if (section, key) != DERIVED:
+                    merged.setdefault(section, {})[key] = chip.lookup(section, key)[0] or ""
     return merged

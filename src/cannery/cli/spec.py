@@ -115,6 +115,13 @@ def _peak_rows(cards: list[Card]) -> Iterator[list[str]]:
 def _print_raw(chips: list[Chip], wanted: str, as_json: bool) -> None:
     found = {chip.name: _select(chip, wanted) for chip in chips}
     keys = list(dict.fromkeys(key for values in found.values() for key in values))
+    if not keys:
+        searched = dict.fromkeys(source.origin for chip in chips for source in chip.sources)
+        sections = dict.fromkeys(section for chip in chips for section in raw_values(chip))
+        raise PlatformConfigError(
+            f"There is no {wanted} for {', '.join(found)} in {' or '.join(searched)}. "
+            f"Sections: {', '.join(sections)}."
+        )
     if as_json:
         output.print_json(found)
     elif len(chips) == 1 and "." in wanted:
@@ -124,16 +131,9 @@ def _print_raw(chips: list[Chip], wanted: str, as_json: bool) -> None:
 
 
 def _select(chip: Chip, wanted: str) -> dict[str, str]:
-    sections = raw_values(chip)
-    selected = {
+    return {
         f"{section}.{key}": value
-        for section, values in sections.items()
+        for section, values in raw_values(chip).items()
         for key, value in values.items()
         if value and wanted.lower() in ("", section.lower(), f"{section}.{key}".lower())
     }
-    if not selected:
-        searched = " or ".join(source.origin for source in chip.sources)
-        raise PlatformConfigError(
-            f"{chip.name} has no {wanted} in {searched}. Its sections: {', '.join(sections)}."
-        )
-    return selected
