@@ -45,6 +45,11 @@ def test_numpy_counts_and_dtypes_are_taken():
         assert plan_tiles(np.int64(10**6), dtype, npu_name="910B3") == (40, 25008, 32704)
 
 
+def test_pythons_float_is_a_double():
+    plans = [plan_tiles(1, dtype, npu_name="A2") for dtype in (float, "float")]
+    assert [plan.block_length for plan in plans] == [4, 8]
+
+
 def test_zero_elements_need_zero_blocks():
     assert plan_tiles(0, "float16", npu_name="A2").num_blocks == 0
 

@@ -55,6 +55,8 @@ def plan(chip: Chip, elements: int, dtype: object, buffers: int, depth: int) -> 
 
 def dtype_bits(dtype: object) -> int:
     """The width of a dtype given by name, or as NumPy or torch has it."""
+    if dtype is float:  # a double to NumPy and torch, whereas the word is C's float
+        return 64
     name = str(getattr(dtype, "__name__", dtype)).strip().lower().removeprefix("torch.")
     if (bits := _BITS.get(name) or _BITS.get(name.removesuffix("_t"))) is None:
         raise UsageError(f"Unknown dtype {name!r}; choose from {', '.join(_BITS)}.")
