@@ -12,6 +12,7 @@ from cannery.machine.records import to_json
 from tests.fakes.npu_smi import info_table
 
 TABLE = info_table(["910B3", "910B3"], processes=[(1, 77, "vllm worker|0", 512)])
+MAP = "NPU ID  Chip ID  Chip Logic ID  Chip Name\n4  0  0  Ascend 310P3\n"
 
 
 def test_every_public_capture_reads_as_labelled(shared_data):
@@ -52,11 +53,33 @@ def test_processes_go_to_their_own_device():
         TABLE.replace("OK", "\x1b[32mOK\x1b[0m"),
         TABLE.replace("Health", "HEALTH").replace("OK", "ok"),
         f"[root@node1 ~]# npu-smi info | tee log\n{TABLE}[root@node1 ~]#",
+        f"{TABLE}$ ps aux | grep python3 | head -n 1\n12:00:01 | INFO | loading 2 shards\n",
+        "".join(f"[12:00:01] {line}\n" for line in TABLE.splitlines()),
         "```\n" + "".join(f"> {line}\n" for line in TABLE.splitlines()) + "```",
     ],
 )
 def test_a_pasted_table_reads_like_a_clean_one(pasted):
     assert read_output(pasted) == read_output(TABLE)
+
+
+@pytest.mark.parametrize("text", [MAP, "NPU ID : 4\nChip Name : 310P3\n"])
+def test_a_quoted_map_or_board_reads_like_a_clean_one(text):
+    (device,) = read_output("".join(f"> {line}\n" for line in text.splitlines())).devices
+    assert (device.npu_id, device.soc) == (4, "Ascend310P3")
+
+
+def test_a_cards_own_processors_are_no_npus():
+    assert len(read_output(f"{MAP}4  1  -  Mcu\n4  2  -  3559\n").devices) == 1
+
+
+def test_a_paste_cut_anywhere_gives_no_wrong_number():
+    table = info_table(["910B3", "910B3"], processes=[(1, 77, "python", 512)])
+    whole = read_output(table).devices
+    for end in range(len(table)):
+        with contextlib.suppress(NpuSmiError):
+            for device, expected in zip(read_output(table[:end]).devices, whole, strict=False):
+                assert device._replace(processes=()) == expected._replace(processes=())
+                assert set(device.processes or ()) <= set(expected.processes)
 
 
 def test_columns_are_found_by_header_in_any_order():

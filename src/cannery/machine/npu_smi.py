@@ -9,6 +9,7 @@ from cannery.machine.npu_smi_table import NpuSmiError, read_info_table, whole
 TEXT_LIMIT = 1 << 20
 _LINE_LIMIT = 2000
 _MAP_COLUMN = re.compile(r"npu id|slot id|chip (?:logic id|phy-id|id|name)|\S+(?: id)?")
+_CONTROLLERS = ("mcu", "3559")  # `info -m` lists a card's own processors among its NPUs
 _FAILURE = re.compile(r"(?i)ret is (-?\d+)|error while loading shared libraries")
 _NO_CARD = re.compile(r"(?i)\bno (npu|card|device)")
 
@@ -29,7 +30,7 @@ def read_output(text: str) -> Reading:
     if len(text) > TEXT_LIMIT:
         raise NpuSmiError(f"it is longer than the limit of {TEXT_LIMIT >> 20} MiB")
     plain = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", text)
-    lines = [line[:_LINE_LIMIT] for line in plain.splitlines()]
+    lines = [line[:_LINE_LIMIT].lstrip("> \t") for line in plain.splitlines()]
     if (devices := read_info_table(lines)) is not None:
         banners = (re.search(r"(?i)npu-smi\s+(\S+)\s+version:\s*([^\s|]+)", line) for line in lines)
         tool, driver = next((banner.groups() for banner in banners if banner), (None, None))
@@ -41,7 +42,7 @@ def read_output(text: str) -> Reading:
 
 
 def _read_map(lines: list[str]) -> Reading | None:
-    """`info -m`: a header, then one row for each chip or MCU. The last column may hold a blank."""
+    """`info -m`: a header, then one row for each chip. The last column may hold a blank."""
     columns: list[str] = []
     devices = []
     for number, line in enumerate(lines, start=1):
@@ -53,7 +54,7 @@ def _read_map(lines: list[str]) -> Reading | None:
             row = dict(zip(columns, values, strict=False))
             if len(values) != len(columns) or "npu id" not in row or "chip name" not in row:
                 raise NpuSmiError(f"line {number} does not fit its table's header")
-            if row["chip name"].lower() != "mcu":
+            if row["chip name"].lower() not in _CONTROLLERS:
                 devices.append(_mapped_device(row))
     return Reading(tuple(devices)) if columns else None
 

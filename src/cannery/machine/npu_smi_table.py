@@ -29,6 +29,7 @@ class NpuSmiError(CanneryError):
 class _Row(NamedTuple):
     line: int
     cells: list[str]
+    is_closed: bool
 
     @property
     def is_header(self) -> bool:
@@ -59,8 +60,11 @@ def _tables(lines: list[str]) -> list[tuple[list[_Row], list[_Row]]]:
     """Each table's header rows and body rows. Rules, banners and notices are dropped."""
     tables: list[tuple[list[_Row], list[_Row]]] = []
     for number, line in enumerate(lines, start=1):
-        inside = line.partition("|")[2].strip().removesuffix("|")
-        row = _Row(number, [" ".join(cell.split()) for cell in inside.split("|")])
+        before, _, inside = line.rstrip().partition("|")
+        cells = [" ".join(cell.split()) for cell in inside.removesuffix("|").split("|")]
+        row = _Row(number, cells, is_closed=inside.endswith("|"))
+        if re.search(r"\w", before) and not row.is_closed:  # a shell's pipeline, or a log line
+            continue
         if len(row.cells) < 2 or row.cells[0].lower().startswith("no running process"):
             continue
         if row.is_header:
@@ -76,6 +80,8 @@ def _records(header: list[_Row], rows: list[_Row]) -> Iterator[Record]:
     layouts = [row.labels for row in header]
     record: Record = {}
     for index, row in enumerate(rows):
+        if header[0].is_closed and not row.is_closed:  # its last number may have lost digits
+            raise NpuSmiError(f"line {row.line} does not end at its table's edge")
         record |= _values(layouts[index % len(layouts)], row)
         if (index + 1) % len(layouts) == 0:
             yield record
