@@ -168,6 +168,26 @@ def test_hung_sources_share_one_deadline_and_leave_no_child(machine, dcmi, torch
     assert processes_mentioning(str(machine.root)) == []
 
 
+def test_a_crashing_source_can_leave_no_core_file(machine):
+    source = "import resource; raise OSError(resource.getrlimit(resource.RLIMIT_CORE))"
+    machine.write(machine.toolkit() / "python/site-packages/acl.py", source)
+    assert "(0, 0)" in cannery.probe_cann_environment()["detail"]
+
+
+def test_a_frozen_program_is_not_started_again(machine, dcmi, monkeypatch):
+    machine.npu_smi("910B3")
+    monkeypatch.setattr(sys, "frozen", True, raising=False)
+    probe = cannery.probe_cann_environment()
+    assert (probe["runtime"], "no Python interpreter" in probe["detail"]) == ("npu-smi", True)
+
+
+def test_an_npu_smi_that_cannot_be_run_is_the_last_choice(machine, monkeypatch):
+    monkeypatch.setenv("PATH", str(machine.write("first/npu-smi").parent), prepend=":")
+    assert "Permission denied" in cannery.probe_cann_environment()["detail"]
+    machine.npu_smi("910B3")
+    assert cannery.probe_cann_environment()["available"]
+
+
 def test_a_file_that_is_no_library_is_a_cause(machine):
     machine.write("usr/local/dcmi/libdcmi.so", "not ELF")
     assert "Cannot load" in cannery.probe_cann_environment()["detail"]

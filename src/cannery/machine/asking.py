@@ -24,6 +24,8 @@ def ask_child(
     source: str, library: str, module_path: list[str], env: Mapping[str, str], seconds: float
 ) -> Answer:
     """Ask one of the sources in `child`."""
+    if not sys.executable or getattr(sys, "frozen", False):  # it would start the caller again
+        return Answer(failure="this program has no Python interpreter to ask it in")
     ours = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
     arguments = [source, library, str(seconds), *module_path, ours]
     outcome = process.run(

@@ -6,6 +6,7 @@ It may hang or crash at any line. It writes one `Answer` as JSON to its standard
 import ctypes
 import json
 import os
+import resource
 import signal
 from collections.abc import Callable
 from typing import Any
@@ -23,6 +24,7 @@ _MAX_DEVICES = 1024
 
 def main(source: str, library: str, seconds: str) -> None:
     signal.alarm(int(float(seconds)) + 2)  # in case the parent is killed before it can kill us
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # an abort is an answer, and leaves no file
     channel = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # vendor libraries print to standard output
     try:

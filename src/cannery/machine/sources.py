@@ -66,7 +66,8 @@ def survey(
     *,
     runtime: str | None = None,
     skip: tuple[str, ...] = (),
-    timeout: float = DEFAULT_TIMEOUT,    enough: Callable[[Device], object] = lambda device: True,
+    timeout: float = DEFAULT_TIMEOUT,
+    enough: Callable[[Device], object] = lambda device: True,
 ) -> Survey:
     """A source that fails hands on to the next, as does one whose devices are not `enough`."""
     if runtime is not None and runtime not in RUNTIMES:
@@ -101,7 +102,9 @@ def _sources(toolkit: Toolkit | None, driver: Driver | None) -> Iterator[_Source
 
     system_folders = map(places.system_path, ("/usr/local/bin", "/usr/local/sbin"))
     programs = (f"{folder}/npu-smi" for folder in (*places.search_path("PATH"), *system_folders))
-    yield _Source("npu-smi", "npu-smi", next(filter(os.path.isfile, programs), None), "program")
+    # One that we may not run comes last, to tell why.
+    files = sorted(filter(os.path.isfile, programs), key=lambda path: not os.access(path, os.X_OK))
+    yield _Source("npu-smi", "npu-smi", next(iter(files), None), "program")
 
     library = find_library("libascendcl.so", _library_folders(toolkit, None))
     binding = _find_module("acl", toolkit)
