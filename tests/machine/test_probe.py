@@ -8,6 +8,7 @@ import pytest
 
 import cannery
 from cannery.machine.device import Device, Process
+from tests.fakes.machine import platform_file
 from tests.fakes.npu_smi import info_table
 from tests.fakes.probe import build_probe_libraries
 
@@ -302,9 +303,17 @@ def test_memory_is_the_first_visible_cards_own(dcmi, monkeypatch):
     assert cannery.memory_size(unit="mb") == 43693
 
 
-def test_memory_is_never_guessed_from_the_platform_file(acl):
+def test_memory_is_neither_guessed_nor_asked_of_torch(acl, torch_npu):
     with pytest.raises(cannery.NPUDetectionError, match="memory"):
         cannery.memory_size()
+    assert not torch_npu.with_name("imported").exists()
+
+
+def test_a_chip_that_only_the_install_knows_is_detected(machine, acl, monkeypatch):
+    text = platform_file("Ascend310P3", SoC_version="BS9SX1AA", ub_size=4096)
+    machine.write(acl.resolve().parents[1] / "data/platform_config/BS9SX1AA.ini", text)
+    monkeypatch.setenv("FAKE_SOC", "BS9SX1AA")
+    assert (cannery.npu_name(), cannery.ub_size()) == ("BS9SX1AA", 4096)
 
 
 def test_the_command_exits_0_on_a_broken_machine(cli, dcmi, monkeypatch):

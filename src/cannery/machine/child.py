@@ -134,11 +134,12 @@ def ask_torch_npu(_: str) -> Answer:
 
 
 def _alike(count: int, name: str | None) -> Answer:
-    """ACL knows one name for all of a machine's devices."""
+    """ACL knows one name for all of a machine's devices, and it is CANN's own."""
     if not 0 <= count <= _MAX_DEVICES:
         return Answer(failure=f"reports an impossible count of {count} devices")
     name = name.strip() if name else None
-    return Answer(tuple(Device(logical_id=i, name=name, soc=soc_name(name)) for i in range(count)))
+    soc = soc_name(name) or name or None
+    return Answer(tuple(Device(logical_id=i, name=name, soc=soc) for i in range(count)))
 
 
 _SOURCES: dict[str, Callable[[str], Answer]] = {

@@ -1,9 +1,11 @@
 """The short answers about this machine: is there an NPU, and which?"""
 
 import os
+from operator import attrgetter
 from typing import TypedDict
 
 from cannery.errors import NPUDetectionError
+from cannery.machine import places
 from cannery.machine.device import Device
 from cannery.machine.driver import find_driver
 from cannery.machine.sources import DEFAULT_TIMEOUT, Survey, survey
@@ -40,7 +42,7 @@ def probe_cann_environment(
 
 
 def summarize(found: Survey, toolkit: Toolkit | None) -> Probe:
-    problems = toolkit.problems if toolkit else ("found no CANN install",)
+    problems = toolkit.problems if toolkit else (places.refusal() or "found no CANN install",)
     return Probe(
         available=bool(found.devices),
         runtime=found.runtime,
@@ -57,20 +59,28 @@ def detect_device(field: str) -> Device:
     A success is remembered until the environment changes. Raises NPUDetectionError.
     """
     state = tuple(os.environ.items())
-    if getattr(_detected.get(state), field, None) is None:
-        found = survey(find_toolkit(), find_driver(), enough=lambda device: getattr(device, field))
-        if not found.devices:
-            raise NPUDetectionError(
-                f"Cannot detect this machine's chip: {found.detail}. "
-                "Name one, as in `-n 910B3` or `npu_name='910B3'`."
-            )
-        ordered = sorted(found.devices, key=lambda device: device.logical_id or 0)
-        device = ordered[next(iter(found.visible.ids), 0)]
-        if getattr(device, field) is None:
-            raise NPUDetectionError(
-                f"No source tells the {field} of this machine's {device.name or 'chip'}: "
-                f"{found.detail}. Name the chip to get CANN's figures for it, as in `-n 910B3`."
-            )
+    device = _detected.get(state)
+    if device is None or getattr(device, field) is None:
+        device = _first_visible_device(field)
         _detected.clear()
         _detected[state] = device
-    return _detected[state]
+    return device
+
+
+def _first_visible_device(field: str) -> Device:
+    # torch_npu takes seconds to import, and tells nothing but the chip.
+    skip = () if field == "soc" else ("torch_npu",)
+    found = survey(find_toolkit(), find_driver(), skip=skip, enough=attrgetter(field))
+    if not found.devices:
+        raise NPUDetectionError(
+            f"Cannot detect this machine's chip: {found.detail}. "
+            "Name one, as in `-n 910B3` or `npu_name='910B3'`."
+        )
+    ordered = sorted(found.devices, key=lambda device: device.logical_id or 0)
+    device = ordered[next(iter(found.visible.ids), 0)]
+    if getattr(device, field) is None:
+        raise NPUDetectionError(
+            f"No source tells the {field} of this machine's {device.name or 'chip'}: "
+            f"{found.detail}. Name the chip to get CANN's figures for it, as in `-n 910B3`."
+        )
+    return device
