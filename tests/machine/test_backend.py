@@ -9,6 +9,12 @@ def test_a_laptop_computes_on_the_host_and_says_so(caplog):
     assert "host's CPU" in caplog.text
 
 
+@pytest.mark.parametrize("module", ["acl", "torch_npu"])
+def test_a_python_module_is_no_trace_of_ascend(machine, monkeypatch, module):
+    monkeypatch.syspath_prepend(machine.write(f"site/{module}.py").parent)
+    assert choose_backend("auto") == "host"
+
+
 def test_a_working_machine_is_ascend(machine):
     machine.toolkit()
     machine.npu_smi("910B3")

@@ -11,6 +11,7 @@ from cannery.machine.toolkits import find_toolkit
 from cannery.machine.visibility import VARIABLE
 
 Backend = Literal["ascend", "host"]
+_VENDOR_FILES = ("libdcmi.so", "npu-smi", "libascendcl.so")
 
 
 def choose_backend(requested: str | None = "auto", *, needs_device: bool = True) -> Backend:
@@ -34,7 +35,8 @@ def _detect() -> Backend:
     found = survey(toolkit, driver)
     if found.devices and toolkit and found.visible.ids:
         return "ascend"
-    tools = [attempt.path for attempt in found.attempts if attempt.runtime != "torch_npu"]
+    # A Python module proves nothing: laptops have torch_npu too, and anything may be called acl.
+    tools = [os.path.basename(attempt.path or "") in _VENDOR_FILES for attempt in found.attempts]
     if not (found.devices or toolkit or driver or any(tools) or device_nodes() or pci_devices()):
         logging.getLogger("cannery").warning(
             "cannery: this machine has no Ascend device, driver or CANN; using the host's CPU"
