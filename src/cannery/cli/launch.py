@@ -1,0 +1,96 @@
+"""Build an Ascend C program, which has a main function of its own, and run it.
+
+On an NPU it is built with CANN's bisheng. Elsewhere it runs on the CPU, with the chip's limits and
+the bounds of its allocations checked. The exit status is the program's.
+
+  cannery launch add.asc
+  cannery launch main.cpp kernels.cpp --soc 910B3 -D TILE=256 -- --length 4096
+"""
+
+from __future__ import annotations
+
+import argparse
+
+from cannery.cli import options
+from cannery.cli.output import note
+from cannery.errors import UsageError
+
+_USAGE = "cannery launch [options] FILE [FILE ...] [--] [ARGUMENT ...]"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = _USAGE
+    parser.add_argument(
+        "words",
+        nargs=argparse.REMAINDER,
+        metavar="FILE",
+        help=".asc and .cpp sources, then the program's arguments; put -- before any with a dash",
+    )
+    _add_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    import shlex
+
+    from cannery.machine.backend import choose_backend
+    from cannery.ops.program import become, build_program, program_plan
+    from cannery.ops.target import choose_target
+
+    files, arguments = _files_and_arguments(args)
+    backend = choose_backend(args.backend)
+    choice = choose_target(args.npu_name)
+    try:
+        cflags, ldflags = shlex.split(args.cflags), shlex.split(args.ldflags)
+    except ValueError as error:
+        raise UsageError(f"Cannot split --cflags or --ldflags into words: {error}.") from error
+    plan = program_plan(
+        files,
+        backend,
+        choice.target,
+        include_dirs=args.include_dirs,
+        cflags=[*(f"-D{define}" for define in args.defines), *cflags],
+        ldflags=ldflags,
+    )
+    note(str(choice))
+    if backend == "host":
+        note(f"Back end: host (the CPU, with the limits of {choice.target.chip.name}).")
+    else:
+        note("Back end: ascend (the NPU).")
+    become(build_program(plan, verbose=args.verbose), arguments)
+
+
+def _add_options(parser: argparse.ArgumentParser) -> None:
+    options.add_npu_name(
+        parser, "a chip, family or dav-NNNN (default: NPU_SOC_VERSION, else this machine's chip)"
+    )
+    options.add_backend(parser)
+    options.add_root(parser)
+    for flag, name, metavar, help in (
+        ("-I", "include_dirs", "DIR", "also look for headers in DIR"),
+        ("-D", "defines", "NAME[=VALUE]", "define a macro"),
+    ):
+        parser.add_argument(
+            flag, dest=name, action="append", default=[], metavar=metavar, help=help
+        )
+    parser.add_argument("--cflags", default="", help="more compiler flags, as --cflags='-O0 -g'")
+    parser.add_argument("--ldflags", default="", help="more linker flags")
+    parser.add_argument("-v", "--verbose", action="store_true", help="show the build's commands")
+
+
+def _files_and_arguments(args: argparse.Namespace) -> tuple[list[str], list[str]]:
+    """Sources lead, and options may stand among them. argparse alone would lose the `--`."""
+    from cannery.ops.sources import SUFFIXES
+
+    end = args.words.index("--") if "--" in args.words else len(args.words)
+    parser = argparse.ArgumentParser(prog="cannery launch", usage=_USAGE, allow_abbrev=False)
+    parser.add_argument("plain", nargs="*", help=argparse.SUPPRESS)
+    _add_options(parser)
+    _, unknown = parser.parse_known_intermixed_args(args.words[:end], args)
+    if unknown:
+        raise UsageError(f"Unknown option {unknown[0]}. If it is the program's, put -- before it.")
+    if not args.plain:
+        raise UsageError(f"Name the program's source. Usage: {_USAGE}")
+    count = 1
+    while count < len(args.plain) and args.plain[count].lower().endswith(SUFFIXES):
+        count += 1
+    return args.plain[:count], [*args.plain[count:], *args.words[end + 1 :]]

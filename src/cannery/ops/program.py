@@ -1,0 +1,75 @@
+"""Build an Ascend C program, which has a `main` of its own, and become it."""
+
+import os
+import signal
+import sys
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, NoReturn
+
+from cannery.chips.target import Target
+from cannery.errors import BuildError
+from cannery.ops.build import Built, build
+from cannery.ops.plan import Plan
+from cannery.ops.planner import plan_for
+from cannery.ops.sources import read_source
+
+
+class Program(NamedTuple):
+    name: str
+    """Its `argv[0]`."""
+    built: Built
+    environment: Mapping[str, str]
+
+
+def program_plan(
+    files: Sequence[str],
+    backend: str,
+    target: Target,
+    *,
+    include_dirs: Sequence[str] = (),
+    cflags: Sequence[str] = (),
+    ldflags: Sequence[str] = (),
+) -> Plan:
+    folders = [os.path.abspath(folder) for folder in include_dirs]
+    sources = list(dict.fromkeys(read_source(file, folders) for file in files))
+    if backend == "host" and not any(source.kernel for source in sources):
+        sources[0] = sources[0]._replace(kernel=True)  # it still needs the host's ACL
+    return plan_for(
+        "program",
+        sources,
+        backend=backend,
+        target=target,
+        executable=True,
+        include_dirs=folders,
+        cflags=cflags,
+        ldflags=ldflags,
+    )
+
+
+def build_program(plan: Plan, *, verbose: bool = False) -> Program:
+    first = plan.sources[0].path
+    try:
+        built = build(plan, verbose=verbose)
+    except BuildError as error:
+        if not any(sign in error.output for sign in ("reference to `main'", "symbol: main\n")):
+            raise
+        raise BuildError(
+            f"{first} has no main function. Name the file that has one too, or run a bare kernel "
+            "with cannery.load_kernel."
+        ) from error
+    environment = dict(os.environ)
+    if "ascendcl" in plan.libraries:
+        from cannery.machine.toolkits import require_toolkit
+        from cannery.machine.variables import environment_for
+
+        environment = environment_for(require_toolkit())
+    return Program(os.path.splitext(first)[0], built, environment)
+
+
+def become(program: Program, arguments: Sequence[str]) -> NoReturn:
+    """Replace this process, so that signals, the terminal and the exit status are the program's."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored_by_python, signal.SIG_DFL)
+    os.execve(program.built.path, [program.name, *arguments], program.environment)

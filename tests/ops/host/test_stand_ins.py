@@ -1,0 +1,61 @@
+import subprocess
+from pathlib import Path
+
+from cannery.ops.host.stand_ins import stand_in
+
+LAUNCH = "kernel<<<1, 0, stream>>>(x);\n"
+
+
+def write(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+    return str(folder / next(iter(files)))
+
+
+def preprocess(path, tmp_path, *flags):
+    write(tmp_path / "shims", {"cannery/shims/launch.h": "#define CANNERY_LAUNCH(k) launch_##k\n"})
+    command = ["g++", "-E", "-P", "-xc++", f"-I{tmp_path}/shims", *flags, path]
+    return subprocess.check_output(command, text=True, errors="replace").split()
+
+
+def test_a_file_without_launches_is_used_as_it_is(tmp_path):
+    source = write(tmp_path, {"a.cpp": '#include "b.h"\n', "b.h": f"// {LAUNCH}"})
+    assert stand_in(source) == source
+
+
+def test_copied_headers_keep_their_neighbours_guards_and_lines(tmp_path):
+    folder = tmp_path / 'an "odd" folder'
+    source = write(
+        folder,
+        {
+            "a.cpp": '#include "deep/middle.h"\n#include <far.h>\n#include "deep/../deep/plain.h"\n',
+            "deep/middle.h": '#pragma once\n#include "plain.h"\n#include "far.h"\n',
+            "deep/plain.h": "#pragma once\nplain\n",
+            "other/far.h": f'#pragma once\n#include "../deep/middle.h"\n{LAUNCH}line __LINE__\n',
+        },
+    )
+    words = preprocess(stand_in(source, [f"{folder}/other"]), tmp_path, f"-I{folder}/other")
+    assert words == ["plain", "launch_kernel(1,", "0,", "stream)(x);", "line", "4"]
+
+
+def test_an_edit_to_a_header_gives_a_new_copy(tmp_path):
+    source = write(tmp_path, {"a.cpp": '#include "b.h"\n', "b.h": LAUNCH})
+    first = stand_in(source)
+    assert stand_in(source) == first
+    write(tmp_path, {"b.h": LAUNCH.replace("1", "2")})
+    assert "launch_kernel(2," in preprocess(stand_in(source), tmp_path)
+
+
+def test_a_file_saved_on_windows_reads_like_any_other(tmp_path):
+    text = f"// \u52a0\u6cd5\n#define GO \\\n{LAUNCH}GO __LINE__ __FILE__\n".replace("\n", "\r\n")
+    for data in (text.encode("gbk"), text.encode("utf-8-sig")):
+        source = write(tmp_path, {"a.cpp": data})
+        words = preprocess(stand_in(source), tmp_path)
+        assert (words[0], words[-2:]) == ("launch_kernel(1,", ["4", f'"{source}"'])
+
+
+def test_an_include_in_a_comment_or_a_string_is_not_followed(tmp_path):
+    inert = '// #include "b.h"\nR"(\n#include "b.h"\n)";\n'
+    source = write(tmp_path, {"a.cpp": inert + LAUNCH, "b.h": LAUNCH})
+    assert inert in Path(stand_in(source)).read_text()
