@@ -1,5 +1,9 @@
+import contextlib
 import os
 import shutil
+import sys
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -7,7 +11,7 @@ import cannery
 from cannery.chips.versions import version_key
 from cannery.machine.driver import PciDevice, find_driver, pci_devices
 from cannery.machine.toolkits import find_nnal, find_toolkit, find_toolkits
-from tests.fakes.machine import BASE
+from tests.fakes.machine import BASE, FakeMachine
 
 
 def lay_out(machine, layout):
@@ -144,6 +148,58 @@ def test_a_missing_install_names_the_places_searched(machine):
         cannery.ascend_home()
 
 
+def test_a_path_object_on_the_module_path_is_harmless(machine, monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path, Path("tools")])
+    assert cannery.ub_size(npu_name="910B3") == 196608
+    assert "could not look" not in cannery.probe_cann_environment()["detail"]
+
+
+def test_what_an_uninstall_leaves_does_not_hide_a_real_install(machine):
+    (machine.root / BASE / "ascend-toolkit/latest").mkdir(parents=True)
+    machine.write(f"{BASE}/nnrt/latest/ascend_nnrt_install.info", "version=8.0.0")
+    assert [toolkit.version for toolkit in find_toolkits()] == ["8.0.0"]
+
+
+@pytest.fixture
+def shared_machine(monkeypatch):
+    """A machine that other users can reach, which pytest's own folders are not."""
+    with tempfile.TemporaryDirectory() as root:
+        os.chmod(root, 0o755)
+        monkeypatch.setenv("CANNERY_ROOT", root)
+        yield FakeMachine(os.path.realpath(root))
+
+
+@contextlib.contextmanager
+def as_a_user_with(mode, folder):
+    cannery.probe_cann_environment()  # the user may be unable to import our modules
+    cannery.cann_version()
+    user = os.geteuid()
+    folder.chmod(mode)
+    os.seteuid(user or 65534)
+    try:
+        yield
+    finally:
+        os.seteuid(user)
+        folder.chmod(0o755)
+
+
+@pytest.mark.parametrize("closed", [BASE, f"{BASE}/cann-9.1.0", f"{BASE}/cann-9.1.0/x86_64-linux"])
+def test_a_closed_folder_is_named_once(shared_machine, closed):
+    shared_machine.toolkit("9.1.0", arch="x86_64")
+    folder = shared_machine.root / closed
+    with as_a_user_with(0o000, folder):
+        detail = cannery.probe_cann_environment()["detail"]
+        with pytest.raises(cannery.CanneryError, match=f"{folder}(: Permission| was) denied"):
+            cannery.cann_version()
+    assert (detail.count(str(folder)), detail.count("denied")) == (1, 1)
+
+
+def test_the_default_is_found_in_a_folder_that_cannot_be_listed(shared_machine):
+    shared_machine.toolkit("9.1.0")
+    with as_a_user_with(0o111, shared_machine.root / BASE):
+        assert cannery.cann_version() == "9.1.0"
+
+
 def test_the_driver_is_where_its_record_says(machine):
     machine.write("etc/ascend_install.info", "Driver_Install_Path_Param=/opt/hdk")
     machine.write("opt/hdk/driver/version.info", "Version=25.2.0")
@@ -161,4 +217,5 @@ def test_only_npus_are_taken_from_the_pci_bus(machine):
 def test_versions_sort_in_release_order():
     ordered = ["6.0.1", "8.0.T63", "8.0.RC2.alpha001", "8.0.RC2", "8.0.RC2.2", "8.0.0", "8.1.RC1"]
     ordered += ["8.5.0.alpha002", "8.5.0", "9.0.0-beta.1", "9.0.0-beta.2", "9.0.0", "9.10.0"]
-    assert sorted(ordered[::-1], key=version_key) == ordered
+    keys = [version_key(version) for version in ordered]
+    assert keys == sorted(set(keys))

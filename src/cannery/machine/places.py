@@ -71,6 +71,18 @@ def children(folder: str) -> list[str]:
         return []
 
 
+def closed_folder(path: str) -> str | None:
+    """The folder at or above `path` that this user may not enter, if there is one."""
+    try:
+        os.stat(os.path.join(path, os.curdir))
+    except PermissionError:
+        parent = os.path.dirname(path)
+        return (parent != path and closed_folder(parent)) or path
+    except OSError:
+        pass
+    return None
+
+
 def read_pairs(path: str) -> list[tuple[str, str]]:
     """The `key=value` or `key : value` lines of an info file, with keys in lower case."""
     pairs = []
@@ -125,7 +137,7 @@ def bases() -> list[str]:
     found += [system_path(path) for record in _records() if (path := record.get("install_path"))]
     found.append(os.path.expanduser("~/Ascend"))
     found += [os.path.join(p, "Ascend") for p in (*search_path("CONDA_PREFIX"), sys.prefix)]
-    found += [os.path.join(p, "ascend") for p in sys.path if p.endswith("-packages")]
+    found += [os.path.join(p, "ascend") for p in map(str, sys.path) if p.endswith("-packages")]
     return list(dict.fromkeys(found))
 
 
@@ -144,18 +156,26 @@ def require_home() -> str:
     if home := find_home():
         return home
     variables = [f"{name}={os.environ.get(name) or '(not set)'}" for name in HOME_VARIABLES]
+    advice = refusal() or "Install the CANN toolkit, or set ASCEND_HOME_PATH to where it is"
     raise CANNNotFoundError(
-        f"No CANN install was found. Searched: {', '.join(variables + bases())}. "
-        "Install the CANN toolkit, or set ASCEND_HOME_PATH to where it is."
+        f"No CANN install was found. Searched: {', '.join(variables + bases())}. {advice}."
     )
+
+
+def refusal() -> str | None:
+    """Words for the folders that may hide an install from this user, if there are any."""
+    named = (path for name in HOME_VARIABLES for path in search_path(name))
+    there = filter(os.path.isdir, bases())
+    closed = dict.fromkeys(filter(None, map(closed_folder, (*named, *there))))
+    return f"Permission to enter {', '.join(closed)} was denied" if closed else None
 
 
 def _candidates() -> Iterator[tuple[str, str]]:
     for name in HOME_VARIABLES:
         if value := os.environ.get(name):
             yield os.path.expanduser(value), name
-    for base in bases():
-        yield from ((path, base) for path in _installs_in(base))
+    for base in filter(os.path.isdir, bases()):
+        yield from ((path, base) for path in _installs_in(base) if not _is_empty(path))
     for record in _records():
         if path := record.get("toolkit_installpath"):
             path = system_path(path)
@@ -170,18 +190,23 @@ def _candidates() -> Iterator[tuple[str, str]]:
 
 def _installs_in(base: str) -> Iterator[str]:
     """The installer's default links, then every release, newest first."""
-    if not (names := children(base)):
-        return
     yield os.path.join(base, "cann")
     yield from (os.path.join(base, product, "latest") for product in (*_PRODUCTS, ""))
     from cannery.chips.versions import version_key
 
-    releases = [os.path.join(base, name) for name in names if name.startswith("cann-")]
+    releases = [os.path.join(base, name) for name in children(base) if name.startswith("cann-")]
     for folder in (os.path.join(base, product) for product in _PRODUCTS):
         releases += [os.path.join(folder, name) for name in children(folder) if name[0].isdigit()]
     releases.sort(key=lambda path: version_key(os.path.basename(path)), reverse=True)
-    # An uninstall can leave an empty folder; one that we may not list is still worth reporting.
-    yield from (path for path in releases if children(path) or not os.access(path, os.R_OK))
+    yield from releases
+
+
+def _is_empty(folder: str) -> bool:
+    """An uninstall can leave an empty folder; one that we may not list is still worth reporting."""
+    try:
+        return not os.listdir(real_path(folder))
+    except OSError:
+        return False
 
 
 def platform_folder(home: str) -> str | None:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 
 from cannery.errors import CANNInstallInfoError, CANNInstallInfoNotFoundError
-from cannery.machine.places import arch_folders, read_pairs, real_path
+from cannery.machine.places import arch_folders, closed_folder, read_pairs, real_path
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def read_release(home: str, on_damage: Callable[[str], None] | None = None) -> t
             continue
         except (OSError, ValueError) as error:
             cause = error.strerror if isinstance(error, OSError) else error
-            message = f"Cannot read CANN's version from {path}: {cause}."
+            message = f"Cannot read CANN's version from {closed_folder(path) or path}: {cause}."
             if on_damage is None:
                 raise CANNInstallInfoError(message) from error
             on_damage(message)

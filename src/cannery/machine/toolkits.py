@@ -97,7 +97,9 @@ def describe(home: str, found_by: str = "") -> Toolkit:
     arch_folders = places.arch_folders(home) or places.arch_folders(folder)
     arch = os.path.basename(arch_folders[0]).removesuffix("-linux") if arch_folders else None
     arch = arch and arch.replace("arm64", "aarch64")
-    return Toolkit(home, folder, kind, version, source, arch, found_by, tuple(problems))
+    return Toolkit(
+        home, folder, kind, version, source, arch, found_by, tuple(dict.fromkeys(problems))
+    )
 
 
 def find_nnal() -> list[Nnal]:
