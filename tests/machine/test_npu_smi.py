@@ -39,6 +39,12 @@ def test_every_public_capture_reads_as_labelled(shared_data):
             assert error.get("library", "ret is") in reading.failure, capture
 
 
+def test_a_table_near_the_size_limit_is_read():
+    processes = [(card, card + 1, "python", 1) for card in range(3000)]
+    devices = read_output(info_table(["910B3"] * 3000, processes=processes)).devices
+    assert [device.processes for device in devices] == [(Process(*p[1:]),) for p in processes]
+
+
 def test_processes_go_to_their_own_device():
     first, second = read_output(TABLE).devices
     assert (first.processes, second.processes) == ((), (Process(77, "vllm worker|0", 512),))

@@ -20,6 +20,7 @@ _SYNONYMS |= dict.fromkeys(("device id", "logic id"), "device")
 
 Record = dict[str, str]
 """One device's or process's values, by header label without its unit."""
+_Processes = dict[tuple[int | None, int | None], list[Process]]
 
 
 class NpuSmiError(CanneryError):
@@ -48,7 +49,7 @@ def read_info_table(lines: list[str]) -> list[Device] | None:
     for header, rows in _tables(lines):
         labels = {label for row in header for cell in row.labels for label in cell}
         if "process id" in labels:
-            processes = list(_records(header, rows))
+            processes = _by_chip(_records(header, rows))
         elif "health" in labels:
             if devices is not None:
                 raise NpuSmiError(f"line {header[0].line} starts a second device table")
@@ -115,12 +116,14 @@ def _values(layout: list[list[str]], row: _Row) -> Record:
     return record
 
 
-def _device(record: Record, processes: list[Record] | None) -> Device:
+def _device(record: Record, processes: _Processes | None) -> Device:
     npu_id, chip_id = whole(record.get("npu")), whole(record.get("chip"))
     ddr, hbm = _usage(record.get("memory-usage")), _usage(record.get("hbm-usage"))
     used, total = hbm if "hbm-usage" in record else ddr
     ddr_used, ddr_total = ddr if "hbm-usage" in record and ddr[1] else (None, None)
     bus_id = record.get("bus-id", "")
+    # The 950's process table has no chip column.
+    running = processes and (processes.get((npu_id, chip_id)) or processes.get((npu_id, None)))
     return Device(
         npu_id=npu_id,
         chip_id=chip_id,
@@ -138,17 +141,18 @@ def _device(record: Record, processes: list[Record] | None) -> Device:
         utilization_percent=whole(record.get("aicore")),
         power_w=_decimal(record.get("power")),
         temperature_c=whole(record.get("temp")),
-        processes=None if processes is None else tuple(_processes(processes, npu_id, chip_id)),
+        processes=None if processes is None else tuple(running or ()),
     )
 
 
-def _processes(records: list[Record], npu_id: int | None, chip_id: int | None) -> Iterator[Process]:
+def _by_chip(records: Iterator[Record]) -> _Processes:
+    found: _Processes = {}
     for record in records:
-        pid = whole(record.get("process id"))
-        here = whole(record.get("npu")) == npu_id and whole(record.get("chip")) in (chip_id, None)
-        if here and pid is not None:
-            memory = whole(record.get("process memory"))
-            yield Process(pid, record.get("process name") or None, memory)
+        if (pid := whole(record.get("process id"))) is not None:
+            address = whole(record.get("npu")), whole(record.get("chip"))
+            name, memory = record.get("process name") or None, whole(record.get("process memory"))
+            found.setdefault(address, []).append(Process(pid, name, memory))
+    return found
 
 
 def _health(text: str | None) -> str | None:
