@@ -1,0 +1,84 @@
+// The API's enumerations and named constants.
+#pragma once
+
+#include "keywords.h"
+
+namespace AscendC {
+
+// clang-format off
+enum class TPosition : int32_t {
+  GM, A1, A2, B1, B2, C1, C2, CO1, CO2, VECIN, VECOUT, VECCALC, LCM = VECCALC, SPM, SHM = SPM,
+  TSCM, C2PIPE2GM, C2PIPE2LOCAL, MAX,
+};
+using QuePosition = TPosition;
+
+enum class Hardware : uint8_t { GM, UB, L1, L0A, L0B, L0C, BIAS, FIXBUF, MAX };
+
+enum class RoundMode : uint8_t {
+  CAST_NONE, CAST_RINT, CAST_FLOOR, CAST_CEIL, CAST_ROUND, CAST_TRUNC, CAST_ODD,
+};
+enum class CMPMODE : uint8_t { LT, GT, EQ, LE, GE, NE };
+enum class SELMODE : uint8_t { VSEL_CMPMASK_SPR, VSEL_TENSOR_SCALAR_MODE, VSEL_TENSOR_TENSOR_MODE };
+enum class MaskMode : uint8_t { NORMAL, COUNTER };
+enum class ReduceType : uint8_t { SUM, MAX, MIN };
+enum class ReduceOrder : uint8_t {
+  ORDER_VALUE_INDEX, ORDER_INDEX_VALUE, ORDER_ONLY_VALUE, ORDER_ONLY_INDEX,
+};
+enum class PaddingMode : uint8_t { Normal, Compact };
+enum class CacheLine : uint8_t { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };
+enum class DcciDst : uint8_t { CACHELINE_ALL, CACHELINE_UB, CACHELINE_OUT, CACHELINE_ATOMIC };
+enum class CacheMode : uint8_t { CACHE_MODE_DISABLE, CACHE_MODE_NORMAL, CACHE_MODE_LAST };
+enum class CacheRwMode : uint8_t { READ = 1, WRITE, RW };
+enum class MemDsbT : uint8_t { ALL, DDR, UB, SEQ };
+enum class DataFormat : uint8_t { ND, NZ, NCHW, NC1HWC0, NHWC };
+
+// An event is named for the pipe that sets it and the pipe that waits.
+#define CANNERY_EVENT(from, to) from##_##to = PIPE_##from * 8 + PIPE_##to
+enum class HardEvent : uint8_t {
+  CANNERY_EVENT(MTE2, V), CANNERY_EVENT(V, MTE2), CANNERY_EVENT(MTE3, V), CANNERY_EVENT(V, MTE3),
+  CANNERY_EVENT(MTE2, MTE3), CANNERY_EVENT(MTE3, MTE2), CANNERY_EVENT(V, V),
+  CANNERY_EVENT(S, V), CANNERY_EVENT(V, S), CANNERY_EVENT(S, MTE2), CANNERY_EVENT(MTE2, S),
+  CANNERY_EVENT(S, MTE3), CANNERY_EVENT(MTE3, S),
+  CANNERY_EVENT(MTE2, MTE2), CANNERY_EVENT(MTE3, MTE3),
+};
+#undef CANNERY_EVENT
+// clang-format on
+
+using TEventID = int8_t;
+
+inline constexpr uint16_t ONE_BLK_SIZE = cannery::host::kDataBlock;
+inline constexpr uint16_t ONE_REPEAT_BYTE_SIZE = cannery::host::kRepeatBytes;
+inline constexpr uint32_t TOTAL_UB_SIZE = cannery::host::kUbSize;
+inline constexpr int32_t DEFAULT_BLK_NUM = 8, DEFAULT_BLK_STRIDE = 1, DEFAULT_C0_SIZE = 32;
+inline constexpr uint8_t DEFAULT_REPEAT_STRIDE = 8, HALF_DEFAULT_REPEAT_STRIDE = 4;
+inline constexpr uint8_t ONE_FOURTH_DEFAULT_REPEAT_STRIDE = 2;
+inline constexpr uint8_t MAX_REPEAT_TIMES = 255, ONE_BYTE_BIT_SIZE = 8, BLOCK_CUBE = 16;
+inline constexpr uint8_t B16_BYTE_SIZE = 2, B32_BYTE_SIZE = 4;
+inline constexpr uint8_t B16_DATA_NUM_PER_BLOCK = 16, B32_DATA_NUM_PER_BLOCK = 8;
+inline constexpr int32_t B16_DATA_NUM_PER_REPEAT = 128, B32_DATA_NUM_PER_REPEAT = 64;
+inline constexpr int32_t ONE_REPEAT_HALF_SIZE = 128, ONE_REPEAT_FLOAT_SIZE = 64;
+inline constexpr int32_t NCHW_CONV_ADDR_LIST_SIZE = 16;
+inline constexpr uint64_t FULL_MASK = ~uint64_t{0};
+inline constexpr uint64_t MASK_PLACEHOLDER = 0;
+inline constexpr uint64_t MASK_PLACEHOLDER_LIST[2] = {};
+
+}  // namespace AscendC
+
+// The numbers that ORIG_DTYPE_<input> is compared with, in the preprocessor.
+#ifndef DT_FLOAT
+#define DT_FLOAT 0
+#define DT_FLOAT16 1
+#define DT_INT8 2
+#define DT_INT32 3
+#define DT_UINT8 4
+#define DT_INT16 6
+#define DT_UINT16 7
+#define DT_UINT32 8
+#define DT_INT64 9
+#define DT_UINT64 10
+#define DT_DOUBLE 11
+#define DT_BOOL 12
+#define DT_COMPLEX64 16
+#define DT_BF16 27
+#define DT_INT4 29
+#endif

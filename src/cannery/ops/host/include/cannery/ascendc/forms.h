@@ -1,0 +1,200 @@
+// The call forms of element-wise operations. Each macro defines every overload of one operation
+// from an expression in `a` and `b` (the sources, or a source and the scalar) and `d` (the old
+// destination), computed in the type `V`.
+#pragma once
+
+#include "../runtime/elementwise.h"
+#include "parameters.h"
+#include "tensors.h"
+
+// A loop's operands never overlap in part, so the compiler need not check before it vectorizes.
+#ifdef __clang__
+#define CANNERY_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define CANNERY_INDEPENDENT _Pragma("GCC ivdep")
+#endif
+
+namespace cannery::host {
+
+using AscendC::BinaryRepeatParams, AscendC::LocalTensor, AscendC::RoundMode,
+    AscendC::UnaryRepeatParams;
+
+template <typename To, typename From>
+To convert(From value, RoundMode mode);
+
+// Where an operation's `a` and `b` come from.
+enum class Sources { kTensor, kTensors, kTensorScalar, kScalarTensor };
+
+template <typename Operation, Sources sources, typename T, typename U>
+void loop(void* out, const void* first, const void* second, const void* scalar, uint32_t count) {
+  using V = Wide<U>;
+  V constant = scalar ? V(*static_cast<const U*>(scalar)) : V();
+  CANNERY_INDEPENDENT
+  for (size_t i = 0; i < count; ++i) {
+    V a = static_cast<const U*>(first)[i], b = constant;
+    if constexpr (sources == Sources::kTensors) b = static_cast<const U*>(second)[i];
+    if constexpr (sources == Sources::kScalarTensor) b = a, a = constant;
+    T& target = static_cast<T*>(out)[i];
+    auto result = Operation::template apply<V, Wide<T>>(a, b, target);
+    if constexpr (kIsFloat<T> || std::is_same_v<T, U>) {
+      target = result;
+    } else {
+      target = convert<T>(result, RoundMode::CAST_RINT);
+    }
+  }
+}
+
+template <typename T>
+Argument argument(const LocalTensor<T>& tensor, Strides strides = {}) {
+  return {tensor.span(), kBits<T>, strides};
+}
+
+template <typename Operation, Sources sources = Sources::kTensor, typename T, typename U>
+Instruction unary(const LocalTensor<T>& dst, const LocalTensor<U>& src,
+                  const Scalar<U>* scalar = nullptr) {
+  return {
+      loop<Operation, sources, T, U>, Operation::kFlow, scalar, argument(dst), argument(src), {}};
+}
+
+template <typename Operation, typename T, typename U>
+Instruction with_scalar(const LocalTensor<T>& dst, const LocalTensor<U>& src, const U& scalar) {
+  return unary<Operation, Sources::kTensorScalar>(dst, src, &scalar);
+}
+
+template <typename Operation, typename T, typename U>
+Instruction binary(const LocalTensor<T>& dst, const LocalTensor<U>& src0,
+                   const LocalTensor<U>& src1) {
+  Instruction instruction = unary<Operation, Sources::kTensors>(dst, src0);
+  instruction.b = argument(src1);
+  return instruction;
+}
+
+inline Instruction strided(Instruction instruction, const UnaryRepeatParams& params) {
+  instruction.out.strides = {params.dstBlkStride, params.dstRepStride};
+  instruction.a.strides = {params.srcBlkStride, params.srcRepStride};
+  return instruction;
+}
+
+inline Instruction strided(Instruction instruction, const BinaryRepeatParams& params) {
+  instruction.out.strides = {params.dstBlkStride, params.dstRepStride};
+  instruction.a.strides = {params.src0BlkStride, params.src0RepStride};
+  instruction.b.strides = {params.src1BlkStride, params.src1RepStride};
+  return instruction;
+}
+
+}  // namespace cannery::host
+
+#define CANNERY_UNPACK(...) __VA_ARGS__
+
+#define CANNERY_OPERATION(Name, flow, ...)                                                \
+  namespace cannery::host::operations {                                                   \
+  struct Name {                                                                           \
+    static constexpr Flow kFlow = Flow::flow;                                             \
+    template <typename V, typename D>                                                     \
+    static auto apply([[maybe_unused]] V a, [[maybe_unused]] V b, [[maybe_unused]] D d) { \
+      return __VA_ARGS__;                                                                 \
+    }                                                                                     \
+  };                                                                                      \
+  }
+
+// The count form, and the mask forms with their repeats and strides.
+#define CANNERY_FORMS(Name, types, operands, Params, instruction)                               \
+  namespace AscendC {                                                                           \
+  template <CANNERY_UNPACK types, bool isSetMask = true>                                        \
+  void Name(CANNERY_UNPACK operands, int32_t count, CANNERY_SITE) {                             \
+    host::execute_counted({#Name, site}, host::instruction, count, isSetMask);                  \
+  }                                                                                             \
+  template <CANNERY_UNPACK types, bool isSetMask = true>                                        \
+  void Name(CANNERY_UNPACK operands, host::Mask mask, uint8_t repeatTime, const Params& params, \
+            CANNERY_SITE) {                                                                     \
+    host::execute_masked({#Name, site}, host::strided(host::instruction, params), mask,         \
+                         repeatTime, isSetMask);                                                \
+  }                                                                                             \
+  }
+
+#define CANNERY_UNARY(Name, flow, ...)                                                      \
+  CANNERY_OPERATION(Name, flow, __VA_ARGS__)                                                \
+  CANNERY_FORMS(Name, (typename T), (const LocalTensor<T>& dst, const LocalTensor<T>& src), \
+                UnaryRepeatParams, unary<host::operations::Name>(dst, src))
+
+#define CANNERY_BINARY_FORMS(Name, types, U)                                               \
+  CANNERY_FORMS(                                                                           \
+      Name, types,                                                                         \
+      (const LocalTensor<T>& dst, const LocalTensor<U>& src0, const LocalTensor<U>& src1), \
+      BinaryRepeatParams, binary<host::operations::Name>(dst, src0, src1))
+
+#define CANNERY_SCALAR_FORMS(Name, Operation, types, U)                                         \
+  CANNERY_FORMS(Name, types,                                                                    \
+                (const LocalTensor<T>& dst, const LocalTensor<U>& src, host::Scalar<U> scalar), \
+                UnaryRepeatParams, with_scalar<host::operations::Operation>(dst, src, scalar))
+
+#define CANNERY_BINARY(Name, flow, ...)      \
+  CANNERY_OPERATION(Name, flow, __VA_ARGS__) \
+  CANNERY_BINARY_FORMS(Name, (typename T), T)
+
+#define CANNERY_SCALAR(Name, flow, ...)      \
+  CANNERY_OPERATION(Name, flow, __VA_ARGS__) \
+  CANNERY_SCALAR_FORMS(Name, Name, (typename T), T)
+
+// Both Name(dst, src0, src1) and Names(dst, src, scalar).
+#define CANNERY_BINARY_AND_SCALAR(Name, flow, ...) \
+  CANNERY_BINARY(Name, flow, __VA_ARGS__)          \
+  CANNERY_SCALAR_FORMS(Name##s, Name, (typename T), T)
+
+// These two may have a destination of another type than their sources.
+#define CANNERY_MIXED_BINARY(Name, flow, ...) \
+  CANNERY_OPERATION(Name, flow, __VA_ARGS__)  \
+  CANNERY_BINARY_FORMS(Name, (typename T, typename U), U)
+
+#define CANNERY_MIXED_SCALAR(Name, flow, ...) \
+  CANNERY_OPERATION(Name, flow, __VA_ARGS__)  \
+  CANNERY_SCALAR_FORMS(Name, Name, (typename T, typename U), U)
+
+// The math library's forms: with or without a scratch tensor, and a count or the whole of `whole`.
+// Their options trade precision or space for speed, and change nothing here.
+#define CANNERY_LIBRARY_FORMS(Name, types, operands, whole, ...)                                  \
+  namespace AscendC {                                                                             \
+  template <CANNERY_UNPACK types, auto... options>                                                \
+  void Name(CANNERY_UNPACK operands, uint32_t count, CANNERY_SITE) {                              \
+    host::execute_counted({#Name, site}, host::__VA_ARGS__, count);                               \
+  }                                                                                               \
+  template <CANNERY_UNPACK types, auto... options>                                                \
+  void Name(CANNERY_UNPACK operands, CANNERY_SITE) {                                              \
+    host::execute_counted({#Name, site}, host::__VA_ARGS__, whole.GetSize());                     \
+  }                                                                                               \
+  template <CANNERY_UNPACK types, auto... options>                                                \
+  void Name(CANNERY_UNPACK operands, const LocalTensor<uint8_t>&, uint32_t count, CANNERY_SITE) { \
+    host::execute_counted({#Name, site}, host::__VA_ARGS__, count);                               \
+  }                                                                                               \
+  template <CANNERY_UNPACK types, auto... options>                                                \
+  void Name(CANNERY_UNPACK operands, const LocalTensor<uint8_t>&, CANNERY_SITE) {                 \
+    host::execute_counted({#Name, site}, host::__VA_ARGS__, whole.GetSize());                     \
+  }                                                                                               \
+  }
+
+#define CANNERY_MATH(Name, flow, ...)                                                \
+  CANNERY_OPERATION(Name, flow, __VA_ARGS__)                                         \
+  CANNERY_LIBRARY_FORMS(Name, (typename T),                                          \
+                        (const LocalTensor<T>& dst, const LocalTensor<T>& src), src, \
+                        unary<host::operations::Name>(dst, src))
+
+// A test of each element, whose destination is bool or the source's type.
+#define CANNERY_MATH_TEST(Name, flow, ...)                                           \
+  CANNERY_OPERATION(Name, flow, __VA_ARGS__)                                         \
+  CANNERY_LIBRARY_FORMS(Name, (typename U, typename T),                              \
+                        (const LocalTensor<T>& dst, const LocalTensor<U>& src), src, \
+                        unary<host::operations::Name>(dst, src))
+
+#define CANNERY_MATH_BINARY_FORMS(Name, types, U)                                                \
+  CANNERY_LIBRARY_FORMS(                                                                         \
+      Name, types,                                                                               \
+      (const LocalTensor<T>& dst, const LocalTensor<U>& src0, const LocalTensor<U>& src1), src0, \
+      binary<host::operations::Name>(dst, src0, src1))
+
+#define CANNERY_MATH_BINARY(Name, flow, ...) \
+  CANNERY_OPERATION(Name, flow, __VA_ARGS__) \
+  CANNERY_MATH_BINARY_FORMS(Name, (typename T), T)
+
+#define CANNERY_MATH_BINARY_TEST(Name, flow, ...) \
+  CANNERY_OPERATION(Name, flow, __VA_ARGS__)      \
+  CANNERY_MATH_BINARY_FORMS(Name, (typename T, typename U), U)

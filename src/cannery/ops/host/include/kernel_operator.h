@@ -1,0 +1,15 @@
+// Ascend C's vector API for the host: kernels written for the NPU compile against this unchanged.
+//
+// cannery/ascendc/ is the API, and cannery/runtime/ the checked model of a core that it runs on.
+#pragma once
+
+#include "cannery/ascendc/copy.h"
+#include "cannery/ascendc/debug.h"
+#include "cannery/ascendc/fill.h"
+#include "cannery/ascendc/operations.h"
+#include "cannery/ascendc/pipe.h"
+#include "cannery/ascendc/sync.h"
+#include "cannery/ascendc/system.h"
+#include "cannery/ascendc/tiling.h"
+#include "cannery/ascendc/traits.h"
+#include "cannery/ascendc/unsupported.h"

@@ -1,0 +1,131 @@
+"""Build one Ascend C kernel for the CPU, and call it with NumPy arrays."""
+
+import logging
+import numbers
+import os
+import re
+from collections.abc import Iterable, Mapping
+
+from cannery.chips.target import Target
+from cannery.errors import BuildError, UsageError
+from cannery.ops.build import Built, build
+from cannery.ops.compilers import host_compiler
+from cannery.ops.host.arguments import ArgumentError, Arguments, type_name
+from cannery.ops.host.binding import Binding
+from cannery.ops.host.flags import host_flags
+from cannery.ops.make import c_string
+from cannery.ops.plan import HARDENING_LINK_FLAGS, Plan, Source
+from cannery.ops.target import choose_target
+
+MAX_BLOCKS = 65535
+
+_ENTRY = re.compile(r"\s*(::)?[^\W\d][\w:]*\s*(<[^;{}#\"\\\r\n]*>)?\s*")
+_MACRO = re.compile(r"[^\W\d]\w*(\([\w, .]*\))?")
+
+_Path = str | os.PathLike[str]
+
+
+class Kernel:
+    """A kernel that runs on the CPU, under the limits of the chip named `soc`."""
+
+    def __init__(self, built: Built, source: str, entry: str, soc: str) -> None:
+        self.entry = entry
+        self.soc = soc
+        self._built = built  # Keeps the library from being pruned.
+        try:
+            self._binding = Binding(str(built.path), os.fsencode(source))
+        except OSError as error:
+            raise BuildError(f"{source} was built, but does not load: {error}") from error
+
+    def __call__(self, *arguments: object, blocks: int = 1, tiling_key: int = 0) -> None:
+        """Runs `blocks` blocks, which write their results into the arrays.
+
+        An address takes a contiguous NumPy array, bytes, a ctypes structure, a list of arrays
+        (for ListTensorDesc) or None. A scalar takes a number, and a structure takes bytes or a
+        ctypes structure. Raises UsageError for arguments that do not fit, and KernelError for
+        what would corrupt memory or hang on the device.
+        """
+        _check_range("blocks", blocks, 1, MAX_BLOCKS)
+        _check_range("tiling_key", tiling_key, 0, 2**64 - 1)
+        given = Arguments(self.entry, self._binding.parameters, arguments)
+        self._binding.launch(given.values, given.regions, blocks, tiling_key)
+
+    def __repr__(self) -> str:
+        parameters = ", ".join(map(type_name, self._binding.parameters))
+        return f"<Kernel {self.entry}({parameters}) on the host, as {self.soc}>"
+
+
+def load_kernel(
+    source: _Path,
+    entry: str,
+    soc: str | None = None,
+    defines: Mapping[str, object] | None = None,
+    include_dirs: Iterable[_Path] = (),
+) -> Kernel:
+    """Builds the kernel `entry`, such as "add_kernel<float>", from the Ascend C file `source`.
+
+    `soc` is a chip or a family, and defaults as for any build. A value of None in `defines`
+    defines a macro as 1. Raises UsageError for a bad argument, and BuildError with the compiler's
+    output.
+    """
+    choice = choose_target(soc)
+    target = choice.target
+    if soc is None or target.note:
+        notice = f"Running on the CPU as {target.chip.name}."
+        reasons = (str(choice) if soc is None else None, target.note and f"{target.note}.", notice)
+        logging.getLogger("cannery").warning(" ".join(filter(None, reasons)))
+    if isinstance(include_dirs, str | os.PathLike):
+        include_dirs = [include_dirs]
+    path = os.path.abspath(source)
+    text = _translation_unit(path, entry, defines or {})
+    plan = _plan(Source(path, text=text), target, tuple(map(os.path.abspath, include_dirs)))
+    return Kernel(build(plan), path, entry, target.chip.name)
+
+
+def _plan(source: Source, target: Target, include_dirs: tuple[str, ...]) -> Plan:
+    host = host_flags(target)
+    return Plan(
+        "kernel",
+        (source,),
+        host_compiler(),
+        flags=("-std=c++17", "-O2", *host.flags, *host.defines),
+        include_dirs=include_dirs,
+        system_dirs=(host.include_dir,),
+        link_flags=(*host.link_flags, *HARDENING_LINK_FLAGS),
+    )
+
+
+def _translation_unit(path: str, entry: str, defines: Mapping[str, object]) -> str:
+    """The source between our headers and its export. No macro of the user's reaches ours."""
+    if not _ENTRY.fullmatch(entry):
+        raise UsageError(f"The entry {entry!r} is not a kernel's name, such as 'add<float>'.")
+    try:
+        with open(path, encoding="utf-8-sig", errors="replace") as file:
+            text = file.read()
+    except OSError as error:
+        raise UsageError(f"Cannot read the kernel source {path}: {error.strerror}.") from error
+    return "\n".join(
+        (
+            "#include <kernel_operator.h>",
+            "#include <cannery/runtime/entry.h>",
+            *(_definition(name, value) for name, value in defines.items()),
+            f"#line 1 {c_string(path)}",
+            text,
+            "",
+            '#line 1 "<the entry given to load_kernel>"',
+            f"CANNERY_EXPORT_KERNEL({entry});\n",
+        )
+    )
+
+
+def _definition(name: str, value: object) -> str:
+    text = str(int(value) if isinstance(value, bool) else 1 if value is None else value)
+    if not _MACRO.fullmatch(name) or re.search(r"[\r\n]|\\\s*$", text):
+        raise UsageError(f"Cannot define the macro {name!r} as {text!r}.")
+    return f"#define {name} {text}"
+
+
+def _check_range(name: str, value: object, least: int, most: int) -> None:
+    is_integer = isinstance(value, numbers.Integral) and not isinstance(value, bool)
+    if not is_integer or not least <= int(value) <= most:  # type: ignore[call-overload]
+        raise ArgumentError(f"{name} must be an integer from {least} to {most}, not {value!r}.")
