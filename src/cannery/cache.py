@@ -13,7 +13,8 @@ import shutil
 import sys
 import time
 import weakref
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -23,7 +24,9 @@ from cannery.errors import CanneryError, UsageError
 DEFAULT_LIMIT_GIB = 10
 PERMANENT_AREA = "overlays"
 """Folders of links that are never pruned, because other build systems hold their paths."""
-_KEY = re.compile(r"[0-9a-f]{32}")
+_NAME = re.compile(r"[0-9a-f]{32}(\.lock|-[0-9a-f]{8})?")
+"""An entry, its lock or a draft."""
+_CROWDED = 400
 
 
 class Entry:
@@ -47,6 +50,8 @@ class Usage(NamedTuple):
     path: Path
     size: int
     last_used: float
+    parts: tuple[Path, ...] = ()
+    """Its folder, its lock and its abandoned drafts."""
 
 
 def root() -> Path:
@@ -96,7 +101,7 @@ def obtain(area: str, key: str, make: Callable[[Path], None]) -> Entry:
                 made = True
         if not held:
             time.sleep(0.01)
-    if made:
+    if made and _pruning_is_due(entry.path):
         prune()
     return entry
 
@@ -120,13 +125,17 @@ def peek(area: str, key: str) -> Path:
 
 def listing() -> list[Usage]:
     """Every entry, least recently used first."""
+    folders = defaultdict(list)
+    for path in root().glob("*/*"):
+        if _NAME.fullmatch(path.name) and path.parent.name != PERMANENT_AREA:
+            folders[path.parent / path.name[:32]].append(path)
     found = []
-    for lock in root().glob("*/*.lock"):
-        if _KEY.fullmatch(lock.stem) and lock.parent.name != PERMANENT_AREA:
-            with suppress(FileNotFoundError):  # another process pruned it
-                path = lock.with_suffix("")
-                size = sum(map(_size, _folders(path)))
-                found.append(Usage(lock.parent.name, path, size, lock.stat().st_mtime))
+    for path, parts in folders.items():
+        with suppress(FileNotFoundError):  # another process pruned it
+            last_used = path.with_suffix(".lock").stat().st_mtime
+            found.append(
+                Usage(path.parent.name, path, sum(map(_size, parts)), last_used, (*parts,))
+            )
     return sorted(found, key=lambda usage: usage.last_used)
 
 
@@ -139,10 +148,16 @@ def prune(keep_bytes: int | None = None) -> list[Usage]:
             break
         with _exclusive(usage.path, wait=False) as held:
             if held:
-                _remove(usage.path)
+                _remove(usage.path, usage.parts)
                 excess -= usage.size
                 removed.append(usage)
     return removed
+
+
+def _pruning_is_due(new: Path) -> bool:
+    """Measuring thousands of small entries would slow every edit, so one in sixteen does it."""
+    crowded = len(os.listdir(new.parent)) > _CROWDED
+    return not crowded or new.name.startswith("0") or _size(new) > limit() / 1000
 
 
 def _area(name: str) -> Path:
@@ -214,10 +229,11 @@ def _publish(path: Path, make: Callable[[Path], None]) -> None:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def _remove(path: Path) -> None:
+def _remove(path: Path, parts: Sequence[Path]) -> None:
+    doomed = _draft(path)
     with suppress(FileNotFoundError):
-        path.rename(_draft(path))  # so that a kill cannot leave half an entry under its name
-    for folder in _folders(path):
+        path.rename(doomed)  # so that a kill cannot leave half an entry under its name
+    for folder in (doomed, *parts):
         shutil.rmtree(folder, ignore_errors=True)
     path.with_suffix(".lock").unlink(missing_ok=True)
 

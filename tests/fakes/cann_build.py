@@ -45,7 +45,7 @@ def stub_library(path, code=""):
 def stub_for_torch_npu(home, tree):
     """Give the install what it takes to import the real torch_npu in `tree`, with no device."""
     package = tree / "torch_npu"
-    binaries = [package / "lib/libtorch_npu.so", *package.glob("_C.*.so")]
+    binaries = [*package.glob("lib/*.so"), *package.glob("_C.*.so")]
     listing = subprocess.check_output(["nm", "-D", "--undefined-only", *binaries], text=True)
     names = set(re.findall(r" U ((?:acl|rt[A-Z]|Msprof)\w+)$", listing, re.MULTILINE))
     code = "".join(f"long {name}(void) {{ return 0; }}\n" for name in sorted(names))

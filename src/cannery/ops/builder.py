@@ -178,12 +178,13 @@ class OpBuilder(ABC):
         return self._memo.result
 
     def _plan(self) -> Plan:
+        installed = self._layout().include_dirs
         return jit.jit_plan(
             self.name.replace(".", "_"),
             self.get_absolute_paths(self.sources()),
             self.soc,
             self._backend,
-            self.get_absolute_paths(self.include_paths()),
+            [p for p in self.get_absolute_paths(self.include_paths()) if p not in installed],
             self.cxx_args(),
             self.extra_ldflags(),
             self._toolkit() if self._backend == "ascend" else None,

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from cannery.chips.names import ALIASES
+from cannery.chips.names import ALIASES, FIRST_GENERATION_910B
 from cannery.errors import CanneryError
 from cannery.machine.backend import choose_backend
 from cannery.ops import frameworks
@@ -26,7 +26,9 @@ else()
 endif()
 string(TOLOWER "${_cannery_name}" _cannery_key)
 string(REGEX REPLACE "^ascend" "" _cannery_key "${_cannery_key}")
-if(NOT DEFINED "_cannery_target_${_cannery_key}")
+if(DEFINED "_cannery_target_${_cannery_name}")
+  set(_cannery_key "${_cannery_name}")
+elseif(NOT DEFINED "_cannery_target_${_cannery_key}")
   message(FATAL_ERROR "Unknown target ${_cannery_name}.")
 endif()
 list(GET "_cannery_target_${_cannery_key}" 0 NPU_SOC_VERSION)
@@ -69,12 +71,15 @@ class Flags(NamedTuple):
         """A file to `include()`. The target stays open, so it holds a table of names."""
         plan = self.plan
         # Joined to its file, since CMake drops an option's repeats.
-        host = " \0".join(("-fPIC", *plan.flags)).replace("-include \0", "-include").split(" \0")
+        words = iter(("-fPIC", *plan.flags))
+        host = [word + next(words) if word == "-include" else word for word in words]
+        kernel = [flag for flag in plan.kernel_flags if not flag.startswith("--npu-arch=")]
+        includes = [f"-I{folder}" for folder in plan.system_dirs]
         variables = {
             "CANNERY_INCLUDE_DIRS": plan.system_dirs,
             "CANNERY_CXX_FLAGS": host,
             "CANNERY_BISHENG": plan.kernel_compiler,
-            "CANNERY_KERNEL_FLAGS": [*host, *plan.kernel_flags[:-1], "-xasc"],
+            "CANNERY_KERNEL_FLAGS": [*host, *kernel, *includes, "-xasc"],
             "CANNERY_LIBRARY_DIRS": plan.library_dirs,
             "CANNERY_LINK_FLAGS": link_flags(plan._replace(library_dirs=(), libraries=())),
             "CANNERY_LIBRARIES": [f"-l{library}" for library in plan.libraries],
@@ -112,6 +117,8 @@ def _targets() -> dict[str, list[str]]:
             continue
         table[key] = [target.family, f"dav-{target.npu_arch}"]
         names += table[key]
+    # Spelled in any other way, that name is the A2 family.
+    table[FIRST_GENERATION_910B] = table["910"]
     return dict(sorted(table.items()))
 
 

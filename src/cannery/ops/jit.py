@@ -12,6 +12,7 @@ from cannery.errors import CanneryError, UsageError
 from cannery.machine.backend import choose_backend
 from cannery.ops import frameworks, loading
 from cannery.ops.build import build
+from cannery.ops.compilers import flag_values
 from cannery.ops.plan import Plan, compile_commands
 from cannery.ops.planner import plan_for
 from cannery.ops.sources import read_source
@@ -70,7 +71,9 @@ def jit_plan(
         raise UsageError(f"An operator's name must be a C identifier, and {name!r} is not.")
     folders = [os.path.abspath(folder) for folder in _items("include_dirs", include_dirs)]
     paths = _items("sources", [sources] if isinstance(sources, (str, os.PathLike)) else sources)
-    files = list(dict.fromkeys(read_source(path, folders) for path in paths))
+    cflags = _items("cflags", cflags)
+    searched = [*folders, *flag_values(cflags, "-I", "-iquote")]
+    files = list(dict.fromkeys(read_source(path, searched) for path in paths))
     if not files:
         raise UsageError(f"{name} has no sources.")
     backend, target = choose_backend(backend), None
@@ -89,7 +92,7 @@ def jit_plan(
         target=target,
         torch=frameworks.require_torch(),
         include_dirs=folders,
-        cflags=[*_extension_flags(name), *_items("cflags", cflags)],
+        cflags=[*_extension_flags(name), *cflags],
         ldflags=_items("ldflags", ldflags),
         toolkit=toolkit,
     )

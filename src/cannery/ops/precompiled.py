@@ -17,6 +17,7 @@ from cannery.ops import ninja, store
 from cannery.ops.compilers import Search
 from cannery.ops.observer import read_depfile
 from cannery.ops.plan import Plan, Source, compile_flags
+from cannery.ops.sources import INSTALLED
 
 _NAME = "leading_includes.h"
 _MARK = "cannery_includes_again"
@@ -89,7 +90,8 @@ def _installed_includes(plan: Plan, text: str, path: str, depth: int = 0) -> Ite
     """Leading includes up to the first header of the user's own, and then that header's."""
     for include in leading_includes(text):
         beside = [os.path.dirname(path)] if include[0] == '"' and os.path.isabs(path) else []
-        places = (os.path.join(folder, include[1:-1]) for folder in (*beside, *plan.include_dirs))
+        folders = () if include[1:].startswith(INSTALLED) else plan.include_dirs
+        places = (os.path.join(folder, include[1:-1]) for folder in (*beside, *folders))
         own = include[1:-1] if include[1] == "/" else next(filter(os.path.isfile, places), None)
         if own is None:
             yield include

@@ -8,6 +8,9 @@ from cannery.errors import UsageError
 from cannery.ops.plan import Source
 
 SUFFIXES = (".asc", ".cc", ".cpp", ".cxx")
+_MODULE_ENTRY = os.path.join(os.path.dirname(__file__), "module_entry.h")
+INSTALLED = ("ATen/", "acl/", "aclnn/", "aclnnop/", "c10/", "third_party/", "torch/", "torch_npu/")
+"""Headers that are nobody's own, whichever folder they are found in."""
 _SIGNS = ("__aicore__", "__global__", "kernel_operator.h", "<<<")
 # Strings and comments are matched so that they are passed over.
 _TOKENS = r"""(?sx)
@@ -25,8 +28,14 @@ def read_source(path: str | os.PathLike[str], include_dirs: Sequence[str] = ()) 
         )
     if not path.lower().endswith((*SUFFIXES, ".c++", ".cce")):
         raise UsageError(f"{path} is not C++ or Ascend C: sources end in {', '.join(SUFFIXES)}.")
-    kernel = path.endswith(".asc") or any(map(has_kernel, _own_texts(path, include_dirs)))
-    return Source(path, kernel)
+    text = _read(path)
+    # A header that only mentions __aicore__ may be meant for both sides.
+    headers = (
+        header.replace("__aicore__", "") for header in _own_headers(path, text, include_dirs)
+    )
+    kernel = path.endswith(".asc") or has_kernel(text) or any(map(has_kernel, headers))
+    hides_entry = "PyInit_" in text and "PyMODINIT_FUNC" not in text
+    return Source(path, kernel, ("-include", _MODULE_ENTRY) if hides_entry else ())
 
 
 def has_kernel(text: str) -> bool:
@@ -35,17 +44,22 @@ def has_kernel(text: str) -> bool:
     return any(token["sign"] for token in re.finditer(_TOKENS, text))
 
 
-def _own_texts(path: str, include_dirs: Sequence[str]) -> Iterator[str]:
-    """The source and the user's own headers that it includes, where its kernels may be."""
-    waiting, seen = [path], set()
+def _own_headers(path: str, text: str, include_dirs: Sequence[str]) -> Iterator[str]:
+    """The text of the user's own headers that a source includes, where its kernels may be."""
+    waiting, seen = [(path, text)], set()
     while waiting:
-        with open(path := waiting.pop(), encoding="utf-8-sig", errors="replace") as file:
-            yield (text := file.read())
+        path, text = waiting.pop()
+        folders = (os.path.dirname(path), *include_dirs)
         for name in re.findall('include *"(.+?)"', text):
-            places = (
-                os.path.join(folder, name) for folder in (os.path.dirname(path), *include_dirs)
-            )
-            header = next(filter(os.path.isfile, places), None)
+            if name.startswith(INSTALLED):
+                continue
+            header = next(filter(os.path.isfile, (os.path.join(f, name) for f in folders)), None)
             if header and (real := os.path.realpath(header)) not in seen:
                 seen.add(real)
-                waiting.append(header)
+                waiting.append((header, _read(header)))
+                yield waiting[-1][1]
+
+
+def _read(path: str) -> str:
+    with open(path, encoding="utf-8", errors="replace") as file:
+        return file.read()

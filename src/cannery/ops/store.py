@@ -5,10 +5,12 @@ Records in the project's workspace tie results to inputs. Reading them takes no 
 """
 
 import json
+import logging
 import os
 import shutil
+import threading
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -23,6 +25,8 @@ WORK_AREA = "builds"
 _RECORDS_KEPT = 16
 """Going back to a recent version of a source, as when switching branches, needs no build."""
 _ATTEMPTS = 4
+_WORTH_REFRESHING = 1000
+"""Characters of file names. Reading fewer files again is quicker than writing the record."""
 
 
 class Address(NamedTuple):
@@ -64,7 +68,19 @@ def recall(address: Address) -> Stored | None:
 
 def produce(address: Address, sources: Sequence[str], make: Callable[[Attempt], Made]) -> Stored:
     """Make the result, unless another process did while this one waited for the workspace."""
-    with cache.workspace(WORK_AREA, address.project) as workspace:
+    from cannery.ops.ninja import QUIET_SECONDS
+
+    say = logging.getLogger("cannery").warning
+    waiting = threading.Timer(
+        QUIET_SECONDS, say, ["Waiting for the same build in another process."]
+    )
+    waiting.daemon = True
+    waiting.start()
+    with ExitStack() as stack:
+        try:
+            workspace = stack.enter_context(cache.workspace(WORK_AREA, address.project))
+        finally:
+            waiting.cancel()
         if stored := recall(address):
             return stored
         made = _make_settled(workspace, list(sources), make)
@@ -91,16 +107,18 @@ def read_record(file: Path) -> tuple[str, Inputs] | None:
         return None
     if not (inputs := recorded.recheck()):
         return None
-    if inputs != recorded:
+    pairs = zip(inputs.files, recorded.files, strict=True)
+    if sum(len(now.names) for now, then in pairs if now != then) > _WORTH_REFRESHING:
         with suppress(OSError):  # only saves time: a read-only cache compares contents again
             write_record(file, key, inputs)
     return key, inputs
 
 
 def write_record(file: Path, key: str, inputs: Inputs) -> None:
-    draft = file.with_name(f"draft-{os.urandom(4).hex()}")
-    draft.write_text(json.dumps([key, inputs]), encoding="ascii")
-    draft.replace(file)
+    from cannery.atomic import replacing
+
+    with replacing(file) as draft:
+        draft.write_text(json.dumps([key, inputs]), encoding="ascii")
 
 
 def _records(workspace: Path, variant: str) -> list[Path]:

@@ -47,7 +47,7 @@ def build_contents(root: Path, options: Options, distribution: str, version: str
     choices = choose_targets(options.soc)
     for choice in choices:
         _log.warning("%s", choice)
-    targets = targets_in(root, choices)
+    targets = targets_in(root, choices, backend)
     torch = frameworks.require_torch()
     cflags = anchored([*(f"-I{path}" for path in options.include_dirs), *options.cflags], str(root))
     families = [target.family for target in targets]

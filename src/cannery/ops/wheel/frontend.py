@@ -44,7 +44,8 @@ def build_wheel(
         if (hook := _hook_table(config)) is None:
             config, hook = _vendor_config(root)
         outside = list(map(os.path.abspath, include_dirs))
-        hook["include-dirs"] = [*outside, *hook.get("include-dirs", [])]
+        if isinstance(own := hook.get("include-dirs", []), list):  # else the hook objects
+            hook["include-dirs"] = outside + own
         hook["verbose"] = verbose or hook.get("verbose", False)
         if soc is not None:
             hook["soc"] = soc

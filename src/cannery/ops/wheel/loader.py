@@ -31,6 +31,7 @@ _PCI_FAMILIES = {
 }
 _NAME_FAMILIES = (
     (r"910_93|910c|a3$", "ascend910_93"),
+    (r"910_55", "ascend910_55"),
     (r"910b\d|a2", "ascend910b"),
     (r"910(a|b|pro|premium|$)", "ascend910"),
     (r"950|a5$", "ascend950"),

@@ -27,7 +27,7 @@ class Operators(NamedTuple):
     link_flags: tuple[str, ...]
 
 
-def targets_in(root: Path, choices: Sequence[Choice]) -> list[Target]:
+def targets_in(root: Path, choices: Sequence[Choice], backend: str) -> list[Target]:
     """The families to build. An architecture stands for each of its families that has operators."""
     targets: dict[str, Target] = {}
     for choice in choices:
@@ -37,7 +37,7 @@ def targets_in(root: Path, choices: Sequence[Choice]) -> list[Target]:
             candidates += [other for other in siblings if other.npu_arch == choice.target.npu_arch]
         if not (present := [target for target in candidates if _folders(root, target)]):
             raise CanneryError(_nothing_for(root, choice))
-        for target in present:
+        for target in present if backend == "ascend" else present[:1]:
             targets.setdefault(target.family, target)
     return list(targets.values())
 
@@ -53,7 +53,7 @@ def find_operators(root: Path, target: Target, include_dirs: Sequence[str]) -> O
         for file in _files(folder, "**/*"):
             source = read_source(file, [str(folder), *include_dirs])
             kernel = source.kernel or file.suffix == settings.kernel_suffix
-            sources.append(source._replace(kernel=kernel, flags=flags))
+            sources.append(source._replace(kernel=kernel, flags=(*flags, *source.flags)))
         link_flags += settings.libraries
     names = tuple(folder.parent.name for folder in folders)
     if left_out := sorted({folder.parent.name for folder in _all_folders(root)} - set(names)):

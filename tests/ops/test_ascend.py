@@ -1,0 +1,136 @@
+"""Builds for the NPU, against a fake CANN and the real torch_npu's headers and libraries."""
+
+import ctypes
+import os
+import subprocess
+
+import pytest
+
+from cannery import BuildError, CanneryError, UsageError, load_op
+from cannery.ops.build import build
+from cannery.ops.planner import plan_for, read_source
+from cannery.ops.scaffold import new_project
+from cannery.queries import find_target
+from tests.fakes.cann_build import (
+    bisheng_calls,
+    install_cann,
+    stub_for_torch_npu,
+    stub_library,
+    use_bundled_headers_as_cann,
+)
+from tests.ops.projects import finish, kernel, module, start_python, write
+from tests.vendor import torch_npu_tree
+
+torch = pytest.importorskip("torch")
+
+REAL_OPERATOR = """
+#include <torch/library.h>
+#include "torch_npu/csrc/core/npu/NPUStream.h"
+#include "torch_npu/csrc/framework/OpCommand.h"
+TORCH_LIBRARY(real, m) {
+  m.def("dtype", []() -> int64_t { return ACL_FLOAT8_E5M2; });
+  m.def("launch", [] {
+    c10_npu::getCurrentNPUStream().stream(false);
+    at_npu::native::OpCommand::RunOpApi("Nothing", [] { return 0; });
+  });
+}
+"""
+
+
+def built_for(soc, *sources, **options):
+    files = list(map(read_source, sources))
+    return build(plan_for("tiny", files, backend="ascend", target=find_target(soc), **options))
+
+
+@pytest.mark.parametrize("version", ["8.1.RC1", "8.5.0"])
+def test_kernels_go_to_bisheng_and_host_code_does_not(machine, tmp_path, version):
+    home = install_cann(machine, version)
+    sources = [
+        module(tmp_path / "host.cpp", "a() + b() + aclFake()", HOST_HEAD),
+        write(tmp_path / "a.cpp", kernel("a")),
+        write(tmp_path / "b.asc", kernel("b")),
+    ]
+    assert load_op("tiny", sources, soc="910B3", backend="ascend").value() == 2 * 2201 + 7
+    *compiles, link = bisheng_calls(home)
+    assert sorted(call[-1] for call in compiles) == list(map(str, sources[1:]))
+    assert {"-shared", "-lascendcl", f"-Wl,-rpath,{home}/lib64"} <= set(link)
+
+
+HOST_HEAD = '#include <acl/acl.h>\nextern "C" int a();\nextern "C" int b();'
+
+
+def test_another_chip_builds_again(machine, tmp_path):
+    install_cann(machine)
+    source = write(tmp_path / "k.cpp", kernel())
+    libraries = [built_for(soc, source) for soc in ("A2", "ascend950", "ascend910_93")]
+    assert [ctypes.CDLL(built.path).value() for built in libraries] == [2201, 3510, 2201]
+
+
+def test_another_cann_builds_again(machine, tmp_path):
+    source = write(tmp_path / "a.cpp", "#include <acl/acl.h>")
+    for version in ("8.0.RC2", "8.1.RC1"):  # both are reached as `latest`
+        install_cann(machine, version)
+        assert [built_for("A2", source).cached for _ in range(2)] == [False, True]
+
+
+def test_a_newly_installed_vendor_package_wins(machine, tmp_path):
+    home = install_cann(machine)
+    machine.write(home / "include/aclnnop/aclnn_op.h", "#define N 1")
+    source = module(tmp_path / "a.cpp", "N", '#include "aclnn_op.h"')
+    assert load_op("tiny", source, backend="ascend").value() == 1
+    machine.write(home / "opp/vendors/mine/op_api/include/aclnn_op.h", "#define N 2")
+    assert load_op("tiny", source, backend="ascend").value() == 2
+
+
+def test_the_kernel_libraries_that_the_install_has_are_linked(machine, tmp_path):
+    home = install_cann(machine)
+    stub_library(home / "lib64/libplatform.so")
+    built_for("A2", write(tmp_path / "k.asc", kernel()))
+    assert "-lplatform" in bisheng_calls(home)[-1]
+
+
+def test_a_kernels_error_comes_with_bishengs_command(machine, tmp_path):
+    install_cann(machine)
+    with pytest.raises(BuildError, match=r"(?s)k\.asc:1:.*Command: .*bisheng.*dav-2201"):
+        built_for("A2", write(tmp_path / "k.asc", "oops"))
+
+
+def test_what_is_missing_for_a_device_build_is_named(machine, tmp_path):
+    source = write(tmp_path / "k.asc", kernel())
+    with pytest.raises(CanneryError, match="CANN"):
+        load_op("tiny", source, backend="ascend")
+    install_cann(machine, bisheng=False)
+    with pytest.raises(BuildError, match="bisheng"):
+        load_op("tiny", source, backend="ascend")
+
+
+def test_the_architecture_cannot_be_changed_behind_the_target(machine, tmp_path):
+    install_cann(machine)
+    with pytest.raises(UsageError, match="--npu-arch=dav-3510"):
+        built_for("A2", write(tmp_path / "k.asc", kernel()), cflags=["--npu-arch=dav-3510"])
+
+
+@pytest.mark.skipif(not torch.__version__.startswith("2.13."), reason="torch_npu 2.13 needs it")
+def test_an_operator_on_the_real_torch_npu_compiles_links_and_loads(machine, tmp_path):
+    tree, home = torch_npu_tree("2.13.0"), install_cann(machine)
+    use_bundled_headers_as_cann(home, tree)
+    stub_for_torch_npu(home, tree)
+    env = {**os.environ, "PYTHONPATH": str(tree), "LD_LIBRARY_PATH": f"{home}/lib64"}
+    code = """
+import sys, cannery, torch
+ops = cannery.load_op("real", sys.argv[1], soc="A2", backend="ascend", cflags=["-O0"])
+(library,) = (path for path in torch.ops.loaded_libraries if path.endswith("real.so"))
+print(ops.dtype(), torch.npu.is_initialized(), library)
+"""
+    source = write(tmp_path / "real.cpp", REAL_OPERATOR)
+    dtype, initialised, library = finish(start_python(code, source, env=env)).split()[-3:]
+    assert (dtype, initialised) == ("35", "False")
+    assert "libtorch_npu.so" in subprocess.check_output(["readelf", "-d", library], text=True)
+
+
+@pytest.mark.npu
+def test_the_starting_operator_adds_on_the_npu(tmp_path):
+    source = next(file for file in new_project(tmp_path / "on_npu") if file.suffix == ".cpp")
+    ops = load_op("on_npu", source, backend="ascend")
+    x, y = torch.randn(2, 1_000_003)
+    torch.testing.assert_close(ops.add(x.npu(), y.npu()).cpu(), x + y)
