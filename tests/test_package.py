@@ -1,3 +1,4 @@
+import errno
 import re
 import subprocess
 import sys
@@ -29,6 +30,20 @@ def test_cann_canns_exceptions_keep_their_ancestry():
     assert cannery.CannCannError is cannery.CanneryError
     assert issubclass(cannery.PlatformConfigNotFoundError, FileNotFoundError)
     assert issubclass(cannery.CANNInstallInfoNotFoundError, cannery.CANNInstallInfoError)
+
+
+def test_cann_canns_records_behave_alike(tmp_path):
+    assert cannery.PlatformConfigNotFoundError("none").errno == errno.ENOENT
+    info = cannery.CANNInstallInfo(" 9.1.0\n", "ops", tmp_path / "a/../b")
+    assert (info.version, info.path) == ("9.1.0", tmp_path / "b")
+    with pytest.raises(ValueError, match="needs a version"):
+        cannery.CANNInstallInfo("", "toolkit", tmp_path)
+
+
+def test_an_ascii_terminal_gets_escapes(cli, machine, monkeypatch):
+    machine.write("etc/os-release", "NAME=麒麟")
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    assert cli("os").stdout == "\\u9e92\\u9e9f\n"
 
 
 def test_a_missing_extra_names_the_install_command():

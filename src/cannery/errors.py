@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import errno
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -44,6 +46,8 @@ class PlatformConfigError(CanneryError):
 
 class PlatformConfigNotFoundError(PlatformConfigError, FileNotFoundError):
     """No chip has this name."""
+
+    errno = errno.ENOENT
 
 
 class ToolError(CanneryError):

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import argparse
 import gc
+import io
 import os
 import sys
 
@@ -46,6 +47,10 @@ class HelpFormatter(argparse.RawDescriptionHelpFormatter):
 
 def script() -> int:
     """`main` for a process that ends next, which is spared a last garbage collection (2 ms)."""
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(
+            errors="backslashreplace"
+        )  # an ASCII terminal must not fail a report
     status = main()
     gc.freeze()
     return status

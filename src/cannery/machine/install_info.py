@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from cannery.errors import UsageError
+
 
 @dataclass(frozen=True)
 class CANNInstallInfo:
@@ -12,3 +14,9 @@ class CANNInstallInfo:
     version: str
     component: Literal["toolkit", "ops"]
     path: Path
+
+    def __post_init__(self) -> None:
+        if not self.version.strip() or self.component not in ("toolkit", "ops"):
+            raise UsageError(f"{self} needs a version, and a component of toolkit or ops.")
+        object.__setattr__(self, "version", self.version.strip())
+        object.__setattr__(self, "path", Path(self.path).expanduser().resolve())
