@@ -1,5 +1,6 @@
 import os
 import signal
+import struct
 import subprocess
 import sys
 from pathlib import Path
@@ -51,6 +52,15 @@ def test_a_signal_reaches_the_program_even_in_a_kernel(number):
 
 def test_the_platform_is_the_named_chip(trial):
     assert trial("platform").stdout == "Ascend910B3 20 40 40 196352 188160 1 2201\n"
+
+
+def test_tiling_data_is_saved_in_canns_layout(trial):
+    saved = trial("tiling").stdout.encode()
+    assert struct.unpack("<Bx2H2xB7xI4x", saved) == (1, 2, 3, 4, 256)
+
+
+def test_an_allocation_ends_with_its_last_block_of_32_bytes(trial):
+    assert [trial("last-block", index).returncode for index in (6, 7)] == [0, 1]
 
 
 def test_every_form_of_launch_runs_once_for_each_block(trial):

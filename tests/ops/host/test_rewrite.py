@@ -116,7 +116,7 @@ def test_broken_code_keeps_its_lines(pieces):
     ],
 )
 def test_a_tensor_is_declared_where_its_address_is_taken(before, owner, after):
-    head, _, tail = for_torch(before + owner + after).partition(" cannery::host::declared(")
+    head, _, tail = for_torch(before + owner + after).partition(" cannery::shims::declared(")
     assert (head, tail.replace("\n", "")) == (before, f"{owner}){after}".replace("\n", ""))
 
 

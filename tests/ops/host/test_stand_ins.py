@@ -29,7 +29,7 @@ def test_copied_headers_keep_their_neighbours_guards_and_lines(tmp_path):
     source = write(
         folder,
         {
-            "a.cpp": '#include "deep/middle.h"\n#include <far.h>\n#include "deep/../deep/plain.h"\n',
+            "a.cpp": '#include "deep/middle.h"\n#include <far.h>\n#include "./deep/plain.h"\n',
             "deep/middle.h": '#pragma once\n#include "plain.h"\n#include "far.h"\n',
             "deep/plain.h": "#pragma once\nplain\n",
             "other/far.h": f'#pragma once\n#include "../deep/middle.h"\n{LAUNCH}line __LINE__\n',

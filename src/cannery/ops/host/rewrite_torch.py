@@ -40,7 +40,7 @@ def npu_operators(tokens: Tokens) -> set[str]:
 def _member_edits(tokens: Tokens, member: int) -> Iterator[Edit]:
     if _takes_an_address(tokens, member):
         if (owner := tokens.expression_start(member - 2)) is not None:
-            yield tokens.insert_before(owner, " cannery::host::declared(")
+            yield tokens.insert_before(owner, " cannery::shims::declared(")
             yield tokens.insert_before(member - 1, ")")
     # Without an accelerator, torch refuses to pin memory.
     elif tokens.words[member : member + 3] == ["pin_memory", "(", ")"]:

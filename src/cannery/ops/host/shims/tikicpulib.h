@@ -11,13 +11,13 @@ namespace AscendC {
 
 inline void* GmAlloc(size_t size, CANNERY_SITE) {
   void* address = nullptr;
-  cannery::host::allocate(cannery::host::Array::kDevice, &address, size ? size : 1, "GmAlloc",
-                          site);
+  cannery::shims::allocate(cannery::shims::Array::kDevice, &address, size ? size : 1, "GmAlloc",
+                           site);
   return address;
 }
 
 inline void GmFree(void* address) {
-  cannery::host::release(cannery::host::Array::kDevice, address);
+  cannery::shims::release(cannery::shims::Array::kDevice, address);
 }
 
 // Every block here is a vector core.
@@ -25,5 +25,5 @@ inline void SetKernelMode(KernelMode) {}
 
 }  // namespace AscendC
 
-#define ICPU_SET_TILING_KEY(key) void(::cannery::host::launch_tiling_key = (key))
+#define ICPU_SET_TILING_KEY(key) void(::cannery::shims::launch_tiling_key = (key))
 #define ICPU_RUN_KF(kernel, blocks, ...) CANNERY_LAUNCH(kernel)(blocks)(__VA_ARGS__)

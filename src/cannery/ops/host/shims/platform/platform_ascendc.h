@@ -35,7 +35,7 @@ class PlatformAscendC {
  public:
   uint32_t GetCoreNum() const { return kFigures.ai_cores; }
   uint32_t GetCoreNumAic() const { return kFigures.cube_cores; }
-  uint32_t GetCoreNumAiv() const { return cannery::host::kCores; }
+  uint32_t GetCoreNumAiv() const { return cannery::shims::kCores; }
   uint32_t GetCoreNumVector() const { return kArch == 2002 ? kFigures.vector_cores : 0; }
 
   NpuArch GetCurNpuArch() const { return static_cast<NpuArch>(kArch); }
@@ -78,8 +78,8 @@ class PlatformAscendC {
   }
 
  private:
-  static constexpr cannery::host::Figures kFigures = cannery::host::kFigures;
-  static constexpr int kArch = cannery::host::kArch;
+  static constexpr cannery::shims::Figures kFigures = cannery::shims::kFigures;
+  static constexpr int kArch = cannery::shims::kArch;
 
   uint32_t reserved_ = 0;
 };

@@ -28,7 +28,7 @@ enum aclrtDevAttr {
   ACL_DEV_ATTR_NPU_ARCH = 601,
 };
 
-namespace cannery::host {
+namespace cannery::shims {
 
 inline thread_local char acl_message[512] = {};
 inline thread_local aclError acl_last_error = ACL_SUCCESS;
@@ -61,42 +61,42 @@ inline aclError check_device(int32_t device, const char* call = __builtin_FUNCTI
 
 inline char the_context;
 
-}  // namespace cannery::host
+}  // namespace cannery::shims
 
 inline aclError aclInit(const char*) { return ACL_SUCCESS; }
 inline aclError aclFinalize() { return ACL_SUCCESS; }
 
-inline const char* aclGetRecentErrMsg() { return cannery::host::acl_message; }
-inline aclError aclrtPeekAtLastError(aclrtLastErrLevel) { return cannery::host::acl_last_error; }
+inline const char* aclGetRecentErrMsg() { return cannery::shims::acl_message; }
+inline aclError aclrtPeekAtLastError(aclrtLastErrLevel) { return cannery::shims::acl_last_error; }
 
 inline aclError aclrtGetLastError(aclrtLastErrLevel) {
-  aclError last = cannery::host::acl_last_error;
-  cannery::host::acl_last_error = ACL_SUCCESS;
+  aclError last = cannery::shims::acl_last_error;
+  cannery::shims::acl_last_error = ACL_SUCCESS;
   return last;
 }
 
-inline const char* aclrtGetSocName() { return cannery::host::kChipName; }
-inline aclError aclrtGetRunMode(aclrtRunMode* mode) { return cannery::host::give(mode, ACL_HOST); }
-inline aclError aclrtGetDeviceCount(uint32_t* count) { return cannery::host::give(count, 1); }
-inline aclError aclrtGetDevice(int32_t* device) { return cannery::host::give(device, 0); }
-inline aclError aclrtSetDevice(int32_t device) { return cannery::host::check_device(device); }
-inline aclError aclrtResetDevice(int32_t device) { return cannery::host::check_device(device); }
+inline const char* aclrtGetSocName() { return cannery::shims::kChipName; }
+inline aclError aclrtGetRunMode(aclrtRunMode* mode) { return cannery::shims::give(mode, ACL_HOST); }
+inline aclError aclrtGetDeviceCount(uint32_t* count) { return cannery::shims::give(count, 1); }
+inline aclError aclrtGetDevice(int32_t* device) { return cannery::shims::give(device, 0); }
+inline aclError aclrtSetDevice(int32_t device) { return cannery::shims::check_device(device); }
+inline aclError aclrtResetDevice(int32_t device) { return cannery::shims::check_device(device); }
 inline aclError aclrtResetDeviceForce(int32_t device) { return aclrtResetDevice(device); }
 
 inline aclError aclrtGetCurrentContext(aclrtContext* context) {
-  return cannery::host::give(context, &cannery::host::the_context);
+  return cannery::shims::give(context, &cannery::shims::the_context);
 }
 
 inline aclError aclrtCreateContext(aclrtContext* context, int32_t device) {
-  aclError status = cannery::host::check_device(device);
-  return status ? status : cannery::host::give(context, &cannery::host::the_context);
+  aclError status = cannery::shims::check_device(device);
+  return status ? status : cannery::shims::give(context, &cannery::shims::the_context);
 }
 
 inline aclError aclrtSetCurrentContext(aclrtContext) { return ACL_SUCCESS; }
 inline aclError aclrtDestroyContext(aclrtContext) { return ACL_SUCCESS; }
 
 inline aclError aclrtGetDeviceInfo(uint32_t device, aclrtDevAttr attribute, int64_t* value) {
-  using namespace cannery::host;
+  using namespace cannery::shims;
   if (aclError status = check_device(device)) return status;
   switch (attribute) {
     case ACL_DEV_ATTR_AICORE_CORE_NUM:
@@ -127,12 +127,12 @@ inline aclError aclGetDeviceCapability(uint32_t device, aclDeviceInfo info, int6
 }
 
 inline aclError aclrtGetResInCurrentThread(aclrtDevResLimitType type, uint32_t* cores) {
-  using namespace cannery::host;
+  using namespace cannery::shims;
   return give(cores,
               type == ACL_RT_DEV_RES_CUBE_CORE ? kFigures.cube_cores : kFigures.vector_cores);
 }
 
 inline aclError aclrtGetDeviceResLimit(int32_t device, aclrtDevResLimitType type, uint32_t* cores) {
-  aclError status = cannery::host::check_device(device);
+  aclError status = cannery::shims::check_device(device);
   return status ? status : aclrtGetResInCurrentThread(type, cores);
 }

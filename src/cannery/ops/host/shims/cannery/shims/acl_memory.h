@@ -26,7 +26,9 @@ enum aclrtMemMallocPolicy {
   ACL_MEM_TYPE_HIGH_BAND_WIDTH = 0x1000,
 };
 
-namespace cannery::host {
+enum aclrtMemAttr { ACL_DDR_MEM, ACL_HBM_MEM };
+
+namespace cannery::shims {
 
 // It ends just before a page that may not be touched, which stops a raw pointer that runs past it.
 class Allocation : public Array {
@@ -153,51 +155,59 @@ inline aclError fill_memory(Call call, void* target, size_t room, int32_t value,
   return ACL_SUCCESS;
 }
 
+// ACL rounds a size up to 32 bytes, and kernels count on that to copy their last block whole.
 inline aclError allocate_on_device(Call call, void** result, size_t size, aclrtMemMallocPolicy) {
-  return allocate(Array::kDevice, result, size, call.name, call.site);
+  return allocate(Array::kDevice, result, host::greater<size_t>(size, host::round_up(size)),
+                  call.name, call.site);
 }
 
-}  // namespace cannery::host
+}  // namespace cannery::shims
 
 inline aclError aclrtMalloc(void** result, size_t size, aclrtMemMallocPolicy policy) {
-  return cannery::host::allocate_on_device({__func__, {}}, result, size, policy);
+  return cannery::shims::allocate_on_device({__func__, {}}, result, size, policy);
 }
 
 inline aclError aclrtMallocAlign32(void** result, size_t size, aclrtMemMallocPolicy policy) {
-  return cannery::host::allocate_on_device({__func__, {}}, result, cannery::host::round_up(size),
-                                           policy);
+  return cannery::shims::allocate_on_device({__func__, {}}, result, size, policy);
 }
 
 inline aclError aclrtMallocCached(void** result, size_t size, aclrtMemMallocPolicy policy) {
-  return cannery::host::allocate_on_device({__func__, {}}, result, size, policy);
+  return cannery::shims::allocate_on_device({__func__, {}}, result, size, policy);
 }
 
 inline aclError aclrtMallocHost(void** result, size_t size) {
-  return cannery::host::allocate(cannery::host::Array::kHost, result, size, __func__);
+  return cannery::shims::allocate(cannery::shims::Array::kHost, result, size, __func__);
 }
 
 inline aclError aclrtFree(void* address) {
-  return cannery::host::release(cannery::host::Array::kDevice, address);
+  return cannery::shims::release(cannery::shims::Array::kDevice, address);
 }
 
 inline aclError aclrtFreeHost(void* address) {
-  return cannery::host::release(cannery::host::Array::kHost, address);
+  return cannery::shims::release(cannery::shims::Array::kHost, address);
+}
+
+// The host's memory, since that is what allocations draw on.
+inline aclError aclrtGetMemInfo(aclrtMemAttr, size_t* available, size_t* total) {
+  const size_t page = sysconf(_SC_PAGESIZE);
+  aclError status = cannery::shims::give(available, page * sysconf(_SC_AVPHYS_PAGES));
+  return status ? status : cannery::shims::give(total, page * sysconf(_SC_PHYS_PAGES));
 }
 
 inline aclError aclrtMemcpy(void* target, size_t room, const void* source, size_t size,
                             aclrtMemcpyKind kind) {
-  return cannery::host::copy_memory({__func__, {}}, target, room, source, size, kind);
+  return cannery::shims::copy_memory({__func__, {}}, target, room, source, size, kind);
 }
 
 inline aclError aclrtMemcpyAsync(void* target, size_t room, const void* source, size_t size,
                                  aclrtMemcpyKind kind, aclrtStream) {
-  return cannery::host::copy_memory({__func__, {}}, target, room, source, size, kind);
+  return cannery::shims::copy_memory({__func__, {}}, target, room, source, size, kind);
 }
 
 inline aclError aclrtMemcpy2d(void* target, size_t target_pitch, const void* source,
                               size_t source_pitch, size_t width, size_t height,
                               aclrtMemcpyKind kind) {
-  using namespace cannery::host;
+  using namespace cannery::shims;
   if (!target || !source || width > target_pitch || width > source_pitch) {
     return refuse(ACL_ERROR_INVALID_PARAM, "%s needs addresses, and pitches of at least the width",
                   __func__);
@@ -219,24 +229,24 @@ inline aclError aclrtMemcpy2dAsync(void* target, size_t target_pitch, const void
 }
 
 inline aclError aclrtMemset(void* target, size_t room, int32_t value, size_t size) {
-  return cannery::host::fill_memory({__func__, {}}, target, room, value, size);
+  return cannery::shims::fill_memory({__func__, {}}, target, room, value, size);
 }
 
 inline aclError aclrtMemsetAsync(void* target, size_t room, int32_t value, size_t size,
                                  aclrtStream) {
-  return cannery::host::fill_memory({__func__, {}}, target, room, value, size);
+  return cannery::shims::fill_memory({__func__, {}}, target, room, value, size);
 }
 
 // A call by name learns its line. A default argument would change the type of the function's
 // address.
 #define CANNERY_CALL(name)        \
-  ::cannery::host::Call {         \
+  ::cannery::shims::Call {        \
     #name, { __FILE__, __LINE__ } \
   }
-#define aclrtMalloc(...) cannery::host::allocate_on_device(CANNERY_CALL(aclrtMalloc), __VA_ARGS__)
-#define aclrtMemcpy(...) cannery::host::copy_memory(CANNERY_CALL(aclrtMemcpy), __VA_ARGS__)
+#define aclrtMalloc(...) cannery::shims::allocate_on_device(CANNERY_CALL(aclrtMalloc), __VA_ARGS__)
+#define aclrtMemcpy(...) cannery::shims::copy_memory(CANNERY_CALL(aclrtMemcpy), __VA_ARGS__)
 #define aclrtMemcpyAsync(...) \
-  cannery::host::copy_memory(CANNERY_CALL(aclrtMemcpyAsync), __VA_ARGS__)
-#define aclrtMemset(...) cannery::host::fill_memory(CANNERY_CALL(aclrtMemset), __VA_ARGS__)
+  cannery::shims::copy_memory(CANNERY_CALL(aclrtMemcpyAsync), __VA_ARGS__)
+#define aclrtMemset(...) cannery::shims::fill_memory(CANNERY_CALL(aclrtMemset), __VA_ARGS__)
 #define aclrtMemsetAsync(...) \
-  cannery::host::fill_memory(CANNERY_CALL(aclrtMemsetAsync), __VA_ARGS__)
+  cannery::shims::fill_memory(CANNERY_CALL(aclrtMemsetAsync), __VA_ARGS__)

@@ -16,7 +16,7 @@ enum aclrtEventRecordedStatus {
   ACL_EVENT_RECORDED_STATUS_COMPLETE,
 };
 
-namespace cannery::host {
+namespace cannery::shims {
 
 // A handle is a number that is never given twice, so a destroyed one harms nothing.
 inline void* new_handle() {
@@ -32,10 +32,10 @@ inline aclError set_event(aclrtEvent event, double ms, const char* call = __buil
   return give(static_cast<Event*>(event), Event{ms}, call);
 }
 
-}  // namespace cannery::host
+}  // namespace cannery::shims
 
 inline aclError aclrtCreateStream(aclrtStream* stream) {
-  return cannery::host::give(stream, cannery::host::new_handle());
+  return cannery::shims::give(stream, cannery::shims::new_handle());
 }
 
 inline aclError aclrtCreateStreamWithConfig(aclrtStream* stream, uint32_t, uint32_t) {
@@ -53,11 +53,11 @@ inline aclError aclrtSynchronizeEventWithTimeout(aclrtEvent, int32_t) { return A
 inline aclError aclrtStreamWaitEvent(aclrtStream, aclrtEvent) { return ACL_SUCCESS; }
 
 inline aclError aclrtStreamQuery(aclrtStream, aclrtStreamStatus* status) {
-  return cannery::host::give(status, ACL_STREAM_STATUS_COMPLETE);
+  return cannery::shims::give(status, ACL_STREAM_STATUS_COMPLETE);
 }
 
 inline aclError aclrtCreateEvent(aclrtEvent* event) {
-  return cannery::host::give(event, event ? new cannery::host::Event : nullptr);
+  return cannery::shims::give(event, event ? new cannery::shims::Event : nullptr);
 }
 
 inline aclError aclrtCreateEventWithFlag(aclrtEvent* event, uint32_t) {
@@ -69,27 +69,27 @@ inline aclError aclrtCreateEventExWithFlag(aclrtEvent* event, uint32_t) {
 }
 
 inline aclError aclrtDestroyEvent(aclrtEvent event) {
-  delete static_cast<cannery::host::Event*>(event);
+  delete static_cast<cannery::shims::Event*>(event);
   return ACL_SUCCESS;
 }
 
 inline aclError aclrtRecordEvent(aclrtEvent event, aclrtStream) {
   timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
-  return cannery::host::set_event(event, now.tv_sec * 1e3 + now.tv_nsec / 1e6);
+  return cannery::shims::set_event(event, now.tv_sec * 1e3 + now.tv_nsec / 1e6);
 }
 
 inline aclError aclrtResetEvent(aclrtEvent event, aclrtStream) {
-  return cannery::host::set_event(event, -1);
+  return cannery::shims::set_event(event, -1);
 }
 
 inline aclError aclrtQueryEventStatus(aclrtEvent, aclrtEventRecordedStatus* status) {
-  return cannery::host::give(status, ACL_EVENT_RECORDED_STATUS_COMPLETE);
+  return cannery::shims::give(status, ACL_EVENT_RECORDED_STATUS_COMPLETE);
 }
 
 // The host's time, which says nothing of the device's.
 inline aclError aclrtEventElapsedTime(float* ms, aclrtEvent start, aclrtEvent end) {
-  using namespace cannery::host;
+  using namespace cannery::shims;
   const Event *first = static_cast<Event*>(start), *last = static_cast<Event*>(end);
   if (!first || !last || first->recorded_ms < 0 || last->recorded_ms < 0) {
     return refuse(ACL_ERROR_RT_PARAM_INVALID, "aclrtEventElapsedTime needs two recorded events");

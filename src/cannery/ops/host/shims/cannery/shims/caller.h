@@ -4,7 +4,11 @@
 #include <cannery/runtime/fault.h>
 #include <stdlib.h>
 
-namespace cannery::host {
+namespace cannery::shims {
+
+using host::Call;
+using host::Fault;
+using host::Site;
 
 #ifdef CANNERY_IN_PYTHON
 
@@ -30,4 +34,4 @@ inline void check_for_interrupt() {}
 
 #endif
 
-}  // namespace cannery::host
+}  // namespace cannery::shims

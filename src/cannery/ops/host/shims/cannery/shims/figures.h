@@ -3,7 +3,11 @@
 
 #include <cannery/runtime/chip.h>
 
-namespace cannery::host {
+namespace cannery::shims {
+
+using host::kArch;
+using host::kChipName;
+using host::kCores;
 
 // A figure that the chip's spec lacks is 0.
 struct Figures {
@@ -14,4 +18,4 @@ struct Figures {
 
 inline constexpr Figures kFigures = {CANNERY_FIGURES};
 
-}  // namespace cannery::host
+}  // namespace cannery::shims

@@ -8,7 +8,11 @@
 #include "caller.h"
 #include "memory.h"
 
-namespace cannery::host {
+namespace cannery::shims {
+
+using host::Launch;
+using host::LaunchOptions;
+using host::Region;
 
 // The arrays that one launch may use, with those of its arguments first and named after them.
 class LaunchMemory {
@@ -94,7 +98,13 @@ inline uint64_t launch_tiling_key = 0;
   } running(memory.options(blocks, launch_tiling_key, site), body, closure);
   while (!running.poll()) check_for_interrupt();
   running.ended = true;
-  if (const Fault& fault = running.finish()) report(fault);
+  const Fault& fault = running.finish();
+  if (!fault) return;
+  Fault placed;  // The runtime gives a place only to the faults of a block.
+  if (site.file && (blocks == 0 || blocks > host::kMaxBlocks))
+    placed.append("%s:%d: ", site.file, site.line);
+  placed.append("%s", fault.message());
+  report(placed);
 }
 
 template <typename T>
@@ -170,10 +180,10 @@ Kernel<Call, typename SignatureOf<Probe>::Type> kernel_at(Site site, Call call, 
   return {call, site};
 }
 
-}  // namespace cannery::host
+}  // namespace cannery::shims
 
 #define CANNERY_LAUNCH(...)                                                            \
-  ::cannery::host::kernel_at(                                                          \
+  ::cannery::shims::kernel_at(                                                         \
       {__FILE__, __LINE__},                                                            \
       [&](auto&... cannery_arguments) -> decltype(__VA_ARGS__(cannery_arguments...)) { \
         return __VA_ARGS__(cannery_arguments...);                                      \

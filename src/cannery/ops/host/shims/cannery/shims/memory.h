@@ -1,10 +1,11 @@
 // The memory that kernels may use: ACL's allocations, and tensors whose address the code has taken.
 #pragma once
 
-#include <cannery/runtime/fault.h>
 #include <pthread.h>
 
-namespace cannery::host {
+#include "caller.h"
+
+namespace cannery::shims {
 
 // Keeps an array's memory for as long as it lives.
 struct Hold {
@@ -103,4 +104,4 @@ class RecentHolds {
   static inline thread_local uint32_t count_ = 0;
 };
 
-}  // namespace cannery::host
+}  // namespace cannery::shims

@@ -20,7 +20,7 @@ class __attribute__((visibility("default"))) builtin_exception : public std::run
 
 }  // namespace pybind11
 
-namespace cannery::host {
+namespace cannery::shims {
 namespace {
 
 using Object = void*;
@@ -86,4 +86,4 @@ void check_for_interrupt() {
   if (python<int>("PyErr_CheckSignals") != 0) throw Interrupt();
 }
 
-}  // namespace cannery::host
+}  // namespace cannery::shims

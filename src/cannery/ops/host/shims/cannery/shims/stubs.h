@@ -6,7 +6,7 @@
 
 #include "launch.h"
 
-namespace cannery::host {
+namespace cannery::shims {
 
 class StubArgument {
  public:
@@ -77,12 +77,12 @@ struct Stub {
   void (*run)(const StubCall&);
 };
 
-}  // namespace cannery::host
+}  // namespace cannery::shims
 
 #define ACLRT_LAUNCH_KERNEL(kernel) aclrtlaunch_##kernel
-#define CANNERY_DECLARE_STUB(kernel) extern const ::cannery::host::Stub aclrtlaunch_##kernel;
-#define CANNERY_DEFINE_STUB(kernel)                           \
-  extern const ::cannery::host::Stub aclrtlaunch_##kernel = { \
-      [](const ::cannery::host::StubCall& call) {             \
-        ::cannery::host::run_stub(kernel, #kernel, call);     \
+#define CANNERY_DECLARE_STUB(kernel) extern const ::cannery::shims::Stub aclrtlaunch_##kernel;
+#define CANNERY_DEFINE_STUB(kernel)                            \
+  extern const ::cannery::shims::Stub aclrtlaunch_##kernel = { \
+      [](const ::cannery::shims::StubCall& call) {             \
+        ::cannery::shims::run_stub(kernel, #kernel, call);     \
       }};

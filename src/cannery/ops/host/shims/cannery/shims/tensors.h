@@ -6,7 +6,7 @@
 
 #include "memory.h"
 
-namespace cannery::host {
+namespace cannery::shims {
 
 // Part of a c10::Storage, which it does not keep alive.
 template <typename Storage>
@@ -85,4 +85,4 @@ constexpr T&& declared(T&& value) {
   return static_cast<T&&>(value);
 }
 
-}  // namespace cannery::host
+}  // namespace cannery::shims

@@ -26,7 +26,7 @@ namespace c10_npu {
 
 class NPUStream {
  public:
-  aclrtStream stream(bool = true) const { return &cannery::host::the_context; }
+  aclrtStream stream(bool = true) const { return &cannery::shims::the_context; }
   operator aclrtStream() const { return stream(); }
   operator c10::Stream() const { return unwrap(); }
   c10::Stream unwrap() const { return c10::Stream(c10::Stream::DEFAULT, device()); }
