@@ -132,6 +132,7 @@ def test_pickles_are_never_read(run, tmp_path, name):
         ("m.onnx cut.npz", "Cannot read cut.npz"),
         ("m.onnx -o m.onnx", "must end in .npz"),
         ("m.onnx named.npz -o named.npz", "is an input"),
+        ("double.onnx --shape x=999999999999999,3", "of this size"),
         ("m.onnx -o out.npy", "has 2 outputs"),
         ("m.onnx -n 910B3", "goes with --compile-only"),
         ("m.onnx --compare --backend host", "needs an NPU"),

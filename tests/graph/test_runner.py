@@ -240,7 +240,7 @@ def test_a_forgotten_runner_frees_the_device(ascend):
 
 def test_a_runners_options_are_defaults_for_its_graphs():
     with GraphRunner("host", max_batch=4, threads=1) as runner:
-        assert runner.add_graph("a", DOUBLE).options.max_batch == 4
+        assert runner.add_graph("a", DOUBLE, max_batch=None).options.max_batch == 4
         assert runner.add_graph("b", DOUBLE, max_batch=2).options.max_batch == 2
 
 

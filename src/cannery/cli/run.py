@@ -30,10 +30,10 @@ Report = dict[str, Any]
 
 def configure(parser: argparse.ArgumentParser) -> None:
     # Before Python 3.12, parse_args refuses an INPUT that follows an option.
-    parser.parse_args = parser.parse_intermixed_args  # type: ignore[method-assign,assignment]
+    parser.parse_args = parser.parse_intermixed_args  # type: ignore[method-assign]
     add = parser.add_argument
     add("model", metavar="MODEL", help="a .onnx, .air or .om file")
-    add("inputs", nargs="*", metavar="INPUT", help="NAME=FILE.npy, FILE.npy or FILE.npz")
+    add("inputs", nargs="*", default=[], metavar="INPUT", help="[NAME=]FILE.npy, or FILE.npz")
     add("-i", "--input", action="append", default=[], help="the same as INPUT")
     add("--random", action="store_true", help="make up missing inputs (the default if all are)")
     add("--seed", type=_count, default=0, help="for random inputs (default: 0)")

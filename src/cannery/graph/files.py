@@ -78,7 +78,10 @@ def random_inputs(info: GraphInfo, given: Arrays, seed: int) -> Arrays:
             return np.asarray(values).astype(numpy_dtype(spec.dtype), copy=False)
         return np.asarray(generator.integers(2, size=shape(spec))).astype(numpy_dtype(spec.dtype))
 
-    return {spec.name: draw(spec) for spec in info.inputs if spec.name not in given}
+    try:
+        return {spec.name: draw(spec) for spec in info.inputs if spec.name not in given}
+    except MemoryError as error:
+        raise InputError(f"Cannot make up inputs of this size: {error}.") from error
 
 
 def check_destination(path: Path, outputs: Sequence[TensorSpec], arguments: Sequence[str]) -> None:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from cannery.graph.dtypes import Arrays
 
 Inputs = Mapping[str, Any] | Sequence[Any]
+_REMEMBERED_SHAPES = 1024
 
 
 class InputChecker:
@@ -34,7 +35,7 @@ class InputChecker:
             for spec in specs
             if spec.dtype
         ]
-        self._accepted: list[Shape] | None = None
+        self._accepted: set[tuple[Shape, ...]] = set()
 
     def check(self, inputs: Inputs) -> Arrays:
         """Runs on every call, so the usual one does no more than compare."""
@@ -48,9 +49,11 @@ class InputChecker:
             if type(value) is not np.ndarray or value.dtype is not ready:
                 value = feeds[name] = as_tensor(name, value, dtype)
             shapes.append(value.shape)
-        if shapes != self._accepted:
+        if (key := tuple(shapes)) not in self._accepted:
             self._check_shapes({name: feeds[name].shape for name, _, _ in self._tensors})
-            self._accepted = shapes
+            if len(self._accepted) >= _REMEMBERED_SHAPES:
+                self._accepted.clear()
+            self._accepted.add(key)
         return feeds
 
     def _by_name(self, inputs: Inputs) -> dict[str, Any]:

@@ -71,8 +71,9 @@ def read_outline(data: bytes | mmap.mmap) -> Outline:
         value for value in graph.all(_GRAPH_INPUT) if value.text(_VALUE_NAME) not in constants
     ]
     outputs = {spec.name: spec for spec in map(_spec, graph.all(_GRAPH_OUTPUT))}
+    may_have_files = data.find(b"location") >= 0  # far quicker than visiting every node
     signature = Signature(tuple(map(_spec, inputs)), tuple(outputs.values()))
-    return Outline(signature, _weights_files(model))
+    return Outline(signature, _weights_files(model) if may_have_files else ())
 
 
 def float32_matrix_op(data: bytes | mmap.mmap) -> str | None:

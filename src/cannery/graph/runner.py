@@ -98,7 +98,8 @@ class GraphRunner:
         """
         start = perf_counter()
         _check_name(name)
-        parsed = GraphOptions.parse(self._defaults | options)
+        given = {option: value for option, value in options.items() if value is not None}
+        parsed = GraphOptions.parse(self._defaults | given)
         step, initial = checked("step", step, natural), checked("initial", initial or {}, dict)
         if initial.keys() != parsed.state.keys():
             raise UsageError(

@@ -51,8 +51,13 @@ class TensorSpec:
         """Whether a tensor may have `shape`, judging the axes from `first_axis` on."""
         if self.shape is None:
             return True
-        pairs = zip(self.shape[first_axis:], shape[first_axis:], strict=False)
-        return len(shape) == len(self.shape) and all(Dim.of(axis).admits(n) for axis, n in pairs)
+        if len(shape) != len(self.shape):
+            return False
+        for index in range(first_axis, len(shape)):  # a plain loop: each new shape comes this way
+            axis, length = self.shape[index], shape[index]
+            if not (axis.admits(length) if isinstance(axis, Dim) else axis == length):
+                return False
+        return True
 
     def over(self, shapes: Iterable[Shape]) -> TensorSpec:
         """This tensor with the narrowest shape that covers all of `shapes`."""

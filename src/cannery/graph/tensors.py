@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 def as_array(name: str, value: object) -> Array:
     """View a NumPy array, a CPU torch tensor or a DLPack producer; copy plain Python data."""
+    if type(value) is np.ndarray:
+        return value
     try:
         if isinstance(value, np.ndarray | np.generic):
             if np.any(getattr(value, "mask", False)):
@@ -39,8 +41,6 @@ def as_tensor(name: str, value: object, dtype: str) -> Array:
     if dtype == "string":
         if all(isinstance(item, str | bytes) for item in array.flat):
             return array.astype(object, copy=False)
-    elif array.dtype == target:
-        return array
     elif type(value) in (bool, int, float, complex, list, tuple):
         if (converted := convert_exactly(value, target)) is not None:
             return converted
@@ -48,6 +48,8 @@ def as_tensor(name: str, value: object, dtype: str) -> Array:
             f"Input {name!r} is {dtype}, which cannot hold these Python values exactly. "
             f"To round them, pass np.asarray(value, {dtype!r})."
         )
+    elif array.dtype == target:
+        return array
     elif widens(array.dtype, target):
         return array.astype(target)
     raise InputError(

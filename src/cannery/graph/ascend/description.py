@@ -23,7 +23,7 @@ from cannery.native.acl import (
 )
 
 _ANY_RANK = (-2,)
-_NODE_AND_INDEX = re.compile(r".*?:\d+:")
+_INDEX = re.compile(r":\d+(?=:)")
 
 
 @dataclass(frozen=True)
@@ -61,8 +61,8 @@ def describe(acl: Acl, desc: int, output_names: Sequence[str], command_line: str
             gears = [_split_gear(_in_atc_order(inputs, command_line), s) for s in settings]
         else:
             gears = [expand_gear(inputs, kind, setting) for setting in settings]
-        fixed = {spec.name: spec.fill(()) for spec in inputs if spec.static}
-        gears = [{spec.name: {**fixed, **gear}[spec.name] for spec in inputs} for gear in gears]
+        # atc's list may leave static inputs out, and has an order of its own.
+        gears = [{s.name: gear.get(s.name) or s.fill(()) for s in inputs} for gear in gears]
         signature = Signature(inputs, outputs).geared(kind, gears)
     else:
         ranged = (_with_ranges(acl, desc, i, spec) for i, spec in enumerate(filter(None, slots)))
@@ -74,12 +74,14 @@ def describe(acl: Acl, desc: int, output_names: Sequence[str], command_line: str
 def name_outputs(raw: Sequence[str], known: Sequence[str]) -> list[str]:
     """Recover the ONNX names from atc's `node:index:name`. Nodes and names may hold colons too."""
 
+    wanted = set(known)
+
     def match(text: str) -> str:
-        endings = (n for n in known if text == n or re.search(rf":\d+:{re.escape(n)}\Z", text))
-        return max(endings, key=len, default="") or _NODE_AND_INDEX.sub("", text, count=1)
+        endings = [text[index.end() + 1 :] for index in _INDEX.finditer(text)]
+        return next((name for name in (text, *endings) if name in wanted), [*endings, text][0])
 
     names = list(map(match, raw))
-    if len(known) == len(raw) and set(names).isdisjoint(known):
+    if len(known) == len(raw) and wanted.isdisjoint(names):
         return list(known)  # the names were lost, but atc keeps the order
     return names if len(set(names)) == len(names) else list(raw)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from ctypes import byref, c_int, c_int32, c_uint32, c_void_p
 
 from cannery.errors import CanneryError, UsageError
@@ -48,20 +48,19 @@ def cleaning_up() -> Iterator[None]:
 class Device:
     """Make one with `create` or `borrow`. Only a created one destroys its context."""
 
-    def __init__(self, acl: Acl, context: int, *, owned: bool) -> None:
+    def __init__(self, acl: Acl, context: int, index: int, *, owned: bool) -> None:
+        self.index = index
         self.acl = acl
         self._context = context
         self._owned = owned
-        index, mode = c_int32(), c_int()
+        mode = c_int()
         try:
             with self.current():
-                acl.call("aclrtGetDevice", byref(index))
                 acl.call("aclrtGetRunMode", byref(mode))
                 self.soc: str = acl.get("aclrtGetSocName").decode()
         except BaseException:
             self.close()
             raise
-        self.index = index.value
         # On boards such as the Atlas 200I, the program itself runs on the device.
         on_device = mode.value == CONSTANTS["ACL_DEVICE"]
         local = CONSTANTS["ACL_MEMCPY_DEVICE_TO_DEVICE"]
@@ -80,7 +79,7 @@ class Device:
         previous = _current_context(acl)
         acl.call("aclrtCreateContext", byref(context), index)  # which also makes it current
         try:
-            return cls(acl, context.value or 0, owned=True)
+            return cls(acl, context.value or 0, index, owned=True)
         finally:
             _restore(acl, previous)
 
@@ -92,26 +91,33 @@ class Device:
                 f'context={context!r} leads to no AscendCL context. Pass a handle, or "current" '
                 "on a thread that has one, as after torch.npu.set_device()."
             )
-        return cls(acl, handle, owned=False)
+        index = c_int32()
+        with _using(acl, handle):
+            acl.call("aclrtGetDevice", byref(index))
+        return cls(acl, handle, index.value, owned=False)
 
-    @contextmanager
-    def current(self) -> Iterator[None]:
-        """Work in this context, then give the thread back its own, which may be torch_npu's."""
-        previous = _current_context(self.acl)
-        if previous == self._context:
-            yield
-            return
-        self.acl.call("aclrtSetCurrentContext", self._context)
-        try:
-            yield
-        finally:
-            _restore(self.acl, previous)
+    def current(self) -> AbstractContextManager[None]:
+        return _using(self.acl, self._context)
 
     def close(self) -> None:
         if self._owned:
             self._owned = False
             with cleaning_up():
                 self.acl.call("aclrtDestroyContext", self._context)
+
+
+@contextmanager
+def _using(acl: Acl, context: int) -> Iterator[None]:
+    """Work in `context`, then give the thread back its own, which may be torch_npu's."""
+    previous = _current_context(acl)
+    if previous == context:
+        yield
+        return
+    acl.call("aclrtSetCurrentContext", context)
+    try:
+        yield
+    finally:
+        _restore(acl, previous)
 
 
 def _current_context(acl: Acl) -> int | None:
