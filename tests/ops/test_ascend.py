@@ -3,6 +3,8 @@
 import ctypes
 import os
 import subprocess
+import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -23,6 +25,7 @@ from tests.vendor import torch_npu_tree
 
 torch = pytest.importorskip("torch")
 
+HOST_HEAD = '#include <acl/acl.h>\nextern "C" int a();\nextern "C" int b();'
 REAL_OPERATOR = """
 #include <torch/library.h>
 #include "torch_npu/csrc/core/npu/NPUStream.h"
@@ -56,7 +59,12 @@ def test_kernels_go_to_bisheng_and_host_code_does_not(machine, tmp_path, version
     assert {"-shared", "-lascendcl", f"-Wl,-rpath,{home}/lib64"} <= set(link)
 
 
-HOST_HEAD = '#include <acl/acl.h>\nextern "C" int a();\nextern "C" int b();'
+def test_a_device_that_torch_npu_has_found_is_the_target(machine, tmp_path, monkeypatch):
+    install_cann(machine)
+    npu = SimpleNamespace(is_available=lambda: True, get_device_name=lambda _: "Ascend950PR_9589")
+    monkeypatch.setitem(sys.modules, "torch_npu", SimpleNamespace(npu=npu))
+    source = module(tmp_path / "a.asc", "__NPU_ARCH__")
+    assert load_op("tiny", source).value() == 3510
 
 
 def test_another_chip_builds_again(machine, tmp_path):

@@ -16,7 +16,7 @@ from tests.ops.test_wheel import imported, unpacked
 TOP = """project(Tiny VERSION 1.0.0)  # set(EXTENSION_MODULE_NAME wrong)
 SET(EXTENSION_MODULE_NAME "tiny_ops" CACHE STRING "The module (and namespace)")
 set(INCLUDE_DIRECTORIES ${TORCH_INCLUDE_DIRS} ${CMAKE_CURRENT_SOURCE_DIR}/../common)
-set(LINK_LIBRARIES ${TORCH_LIBRARIES} ascendcl)
+set(LINK_LIBRARIES ${TORCH_LIBRARIES} torch_npu ascendcl)
 set(COMPILE_OPTIONS ${TORCH_CXX_FLAGS} -w -DEXTENSION_MODULE_NAME=${EXTENSION_MODULE_NAME} -DA=1)
 """
 SETUP = """import torch_npu

@@ -82,6 +82,12 @@ def test_a_host_wheel_is_marked_and_a_familys_folder_comes_first(tmp_path, caplo
     assert json.loads((tmp_path / "p/build/compile_commands.json").read_text())
 
 
+def test_a_project_saved_on_windows_builds(tmp_path):
+    for file in filter(Path.is_file, operator_project(tmp_path, PLAIN).rglob("*")):
+        file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes().replace(b"\n", b"\r\n"))
+    assert build_wheel(tmp_path, backend="host").record["version"] == "1.2+host"
+
+
 def test_a_library_that_uses_python_is_tagged_for_this_python(tmp_path):
     head = "#include <Python.h>"
     project = operator_project(tmp_path, {"f/ascend910b/f.cpp": function("!PyList_New(0)", head)})

@@ -10,7 +10,6 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cannery.errors import UsageError
-from cannery.machine.backend import choose_backend
 from cannery.ops import frameworks, jit, loading
 from cannery.ops.build import build
 from cannery.ops.layout import Layout, ascend_layout
@@ -192,7 +191,7 @@ class OpBuilder(ABC):
 
     @functools.cached_property
     def _backend(self) -> str:
-        return choose_backend(self.backend)
+        return jit.jit_backend(self.backend)
 
     def _layout(self) -> Layout:
         if self._backend == "host":

@@ -70,16 +70,13 @@ class Flags(NamedTuple):
     def cmake(self) -> str:
         """A file to `include()`. The target stays open, so it holds a table of names."""
         plan = self.plan
-        # Joined to its file, since CMake drops an option's repeats.
-        words = iter(("-fPIC", *plan.flags))
-        host = [word + next(words) if word == "-include" else word for word in words]
-        kernel = [flag for flag in plan.kernel_flags if not flag.startswith("--npu-arch=")]
-        includes = [f"-I{folder}" for folder in plan.system_dirs]
+        host = _joined(compile_flags(plan._replace(system_dirs=()), _HOST))
+        kernel = [flag for flag in self.kernel_flags or () if not flag.startswith("--npu-arch=")]
         variables = {
             "CANNERY_INCLUDE_DIRS": plan.system_dirs,
             "CANNERY_CXX_FLAGS": host,
             "CANNERY_BISHENG": plan.kernel_compiler,
-            "CANNERY_KERNEL_FLAGS": [*host, *kernel, *includes, "-xasc"],
+            "CANNERY_KERNEL_FLAGS": _joined(kernel),
             "CANNERY_LIBRARY_DIRS": plan.library_dirs,
             "CANNERY_LINK_FLAGS": link_flags(plan._replace(library_dirs=(), libraries=())),
             "CANNERY_LIBRARIES": [f"-l{library}" for library in plan.libraries],
@@ -120,6 +117,12 @@ def _targets() -> dict[str, list[str]]:
     # Spelled in any other way, that name is the A2 family.
     table[FIRST_GENERATION_910B] = table["910"]
     return dict(sorted(table.items()))
+
+
+def _joined(flags: list[str]) -> list[str]:
+    """With each -include joined to its file, since CMake drops an option's repeats."""
+    words = iter(flags)
+    return [word + next(words) if word == "-include" else word for word in words]
 
 
 def _quote(text: str) -> str:

@@ -9,7 +9,6 @@ import hashlib
 import os
 import time
 from collections.abc import Iterable
-from functools import partial
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -112,7 +111,7 @@ def status_of(folder: str, names: list[str]) -> int:
     """One number for the files' status. Nearly all of a warm load is spent here."""
     descriptor = os.open(folder or "/", getattr(os, "O_PATH", os.O_RDONLY))
     try:
-        statuses = tuple(map(_STATUS, map(partial(os.stat, dir_fd=descriptor), names)))
+        statuses = tuple([_STATUS(os.stat(name, dir_fd=descriptor)) for name in names])
     finally:
         os.close(descriptor)
     return (

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
+import sys
 from collections.abc import Iterable
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -76,12 +77,12 @@ def jit_plan(
     files = list(dict.fromkeys(read_source(path, searched) for path in paths))
     if not files:
         raise UsageError(f"{name} has no sources.")
-    backend, target = choose_backend(backend), None
+    backend, target = jit_backend(backend), None
     named = soc is not None or any(map(os.environ.get, ("NPU_SOC_VERSION", "NPU_ARCH")))
     if named or backend == "ascend" or any(source.kernel for source in files):
         from cannery.ops.target import choose_target
 
-        choice = choose_target(soc)
+        choice = choose_target(soc, _detect_chip)
         target = choice.target
         # On the host, the chip sets the kernels' limits; bisheng sees only its architecture.
         _say_once(f"{choice} {target.note}." if target.note and backend == "host" else str(choice))
@@ -99,6 +100,23 @@ def jit_plan(
     if "torch_npu" in plan.libraries:
         import_torch_npu()
     return plan._replace(libraries=("torch_python", *plan.libraries))
+
+
+def jit_backend(requested: str) -> str:
+    """Probing for a device starts a child, which is needless once torch_npu has found one."""
+    return choose_backend(requested, needs_device=requested == "auto" and not _npu_in_use())
+
+
+def _npu_in_use() -> Any:
+    """torch_npu's `npu` module, if it is imported and has a device. Asking initialises nothing."""
+    npu = getattr(sys.modules.get("torch_npu"), "npu", None)
+    return npu if npu and npu.is_available() else None
+
+
+def _detect_chip() -> str:
+    from cannery.queries import npu_name
+
+    return str(npu.get_device_name(0)) if (npu := _npu_in_use()) else npu_name()
 
 
 def import_torch_npu() -> None:

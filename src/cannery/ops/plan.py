@@ -66,9 +66,7 @@ def compile_flags(plan: Plan, source: Source) -> list[str]:
     stands_for_file = source.text is not None and os.path.isabs(source.path)
     return [
         "-fPIC",
-        *plan.flags,
-        *(plan.kernel_flags if source.kernel else ()),
-        *source.flags,
+        *_last_wins([*plan.flags, *(plan.kernel_flags if source.kernel else ()), *source.flags]),
         *(("-iquote", os.path.dirname(source.path)) if stands_for_file else ()),
         *(f"-I{folder}" for folder in (*plan.include_dirs, *plan.system_dirs)),
     ]
@@ -115,6 +113,16 @@ def link_command(plan: Plan, objects: list[str]) -> list[str]:
     # Called by this name, bisheng need not act as a C++ driver.
     runtime = ("-lstdc++", "-lm") if plan.has_kernels else ()
     return [*linker, *kind, "-o", plan.file_name, *objects, *link_flags(plan), *runtime]
+
+
+def _last_wins(flags: list[str]) -> list[str]:
+    """Without the standards and optimisation levels that later ones override."""
+    if any(flag.startswith(("-X", "-mllvm")) for flag in flags):
+        return flags  # some of the words are for other programs
+    for prefix in ("-std=", "-O"):
+        overridden = [index for index, flag in enumerate(flags) if flag.startswith(prefix)][:-1]
+        flags = [flag for index, flag in enumerate(flags) if index not in overridden]
+    return flags
 
 
 def _language(source: Source) -> tuple[str, ...]:

@@ -133,7 +133,10 @@ def _for_ascend(
             environment=tuple(variables_for(toolkit).items()),
         )
     versions = {"cann": toolkit.version, "torch_npu": torch_npu and torch_npu.version}
+    # The vendor's builders name these themselves, and not always in an order that links.
+    supplied = [f"-l{name}" for name in (*libraries, "torch_npu", "ascendcl")]
     return plan._replace(
+        link_flags=tuple(flag for flag in plan.link_flags if flag not in supplied),
         flags=(*plan.flags, *layout.flags),
         system_dirs=layout.include_dirs,
         library_dirs=layout.library_dirs,

@@ -48,15 +48,42 @@ def already_registered(found: Registrations, binary: bytes) -> str | None:
         except RuntimeError:
             return f"the namespace {namespace}"
         probe.reset()
-    prefixes = tuple(f"{namespace}::" for namespace in found.defined)
-    for operator in torch._C._dispatch_get_all_op_names() if prefixes else ():
-        if operator.startswith(prefixes):
-            name = operator.partition("::")[2].encode()
-            # A bare name is a definition with an inferred schema, unless it can be a kernel's.
-            endings = (b"(",) if found.implemented else (b"(", b"\0")
-            if any(start + name + end in binary for start in (b"\0", b"::") for end in endings):
+    for namespace in found.defined:
+        for name in _schema_names(binary):
+            if _is_defined(f"{namespace}::{name}"):
+                return f"the operator {namespace}::{name}"
+    # A definition with an inferred schema leaves only a bare name, as a kernel's registration does.
+    if found.defined and not found.implemented:
+        prefixes = tuple(f"{namespace}::" for namespace in found.defined)
+        for operator in torch._C._dispatch_get_all_op_names():
+            if operator.startswith(prefixes) and _has_string(binary, operator.partition("::")[2]):
                 return f"the operator {operator}"
     return None
+
+
+def _schema_names(binary: bytes) -> Iterator[str]:
+    """The names of the strings that look like `name(arguments) -> results`."""
+    position = -1
+    while (position := binary.find(b"->", position + 1)) >= 0:
+        text = binary[binary.rfind(b"\0", 0, position) + 1 : position].decode("ascii", "replace")
+        name = text.partition("(")[0].rpartition("::")[2].strip()
+        if text.rstrip().endswith(")") and name.replace(".", "_").isidentifier():
+            yield name
+
+
+def _is_defined(operator: str) -> bool:
+    import torch
+
+    name, _, overload = operator.partition(".")
+    try:
+        torch._C._dispatch_find_schema_or_throw(name, overload)
+    except RuntimeError:
+        return False
+    return True
+
+
+def _has_string(binary: bytes, text: str) -> bool:
+    return f"\0{text}\0".encode() in binary
 
 
 def _symbols(binary: bytes) -> Iterator[str]:

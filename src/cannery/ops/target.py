@@ -1,6 +1,7 @@
 """Choose the chip to build for, and say why."""
 
 import os
+from collections.abc import Callable
 from typing import NamedTuple
 
 from cannery.chips.target import Target
@@ -25,12 +26,12 @@ class Choice(NamedTuple):
         return f"Target: {target.family} (dav-{target.npu_arch}), {self.reason}."
 
 
-def choose_targets(option: str | None) -> list[Choice]:
+def choose_targets(option: str | None, detect: Callable[[], str] = npu_name) -> list[Choice]:
     """The option, else NPU_SOC_VERSION, NPU_ARCH, this machine's chip, or the default.
 
     Several names may be given, with commas. Raises UsageError for one that no chip has.
     """
-    names, reason = _request(option)
+    names, reason = _request(option, detect)
     choices: dict[str, Choice] = {}
     for name in map(str.strip, names.split(",")):
         try:
@@ -41,14 +42,14 @@ def choose_targets(option: str | None) -> list[Choice]:
     return list(choices.values())
 
 
-def choose_target(option: str | None) -> Choice:
-    first, *others = choose_targets(option)
+def choose_target(option: str | None, detect: Callable[[], str] = npu_name) -> Choice:
+    first, *others = choose_targets(option, detect)
     if others:
         raise UsageError(f"Several targets are named, {first.reason}; only a wheel holds several.")
     return first
 
 
-def _request(option: str | None) -> tuple[str, str]:
+def _request(option: str | None, detect: Callable[[], str]) -> tuple[str, str]:
     if option is not None:
         return option, f"as asked with {option!r}"
     if name := os.environ.get("NPU_SOC_VERSION", "").strip():
@@ -58,7 +59,7 @@ def _request(option: str | None) -> tuple[str, str]:
         renamed = "" if name.lower().startswith("dav-") else ", whose new name is NPU_SOC_VERSION"
         return name, f"from NPU_ARCH{renamed}"
     try:
-        name = npu_name()
+        name = detect()
     except NPUDetectionError:
         return DEFAULT, "the default, since no target is named and no chip was detected"
     return name, f"for the detected {name}"

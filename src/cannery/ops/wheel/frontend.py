@@ -1,10 +1,10 @@
 """`cannery build`: run hatchling with the hook, on our layout or on the vendor's."""
 
 import ast
-import copy
 import json
 import os
 import re
+import sys
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -40,7 +40,7 @@ def build_wheel(
     if not root.is_dir():
         raise UsageError(f"{project} is not a folder.")
     try:
-        config = copy.deepcopy(WheelBuilder(str(root)).metadata.config)
+        config = _read_toml(root / "pyproject.toml")
         if (hook := _hook_table(config)) is None:
             config, hook = _vendor_config(root)
         outside = list(map(os.path.abspath, include_dirs))
@@ -61,6 +61,15 @@ def build_wheel(
     with zipfile.ZipFile(path) as wheel:
         name = next(name for name in wheel.namelist() if name.endswith(f"_metadata/{FILE_NAME}"))
         return Wheel(Path(path), json.loads(wheel.read(name)))
+
+
+def _read_toml(file: Path) -> dict[str, Any]:
+    if sys.version_info >= (3, 11):
+        import tomllib
+    else:
+        import tomli as tomllib  # it comes with hatchling
+
+    return tomllib.loads(file.read_text(encoding="utf-8-sig")) if file.is_file() else {}
 
 
 def _hook_table(config: dict[str, Any]) -> dict[str, Any] | None:
@@ -95,7 +104,8 @@ def _vendor_config(root: Path) -> tuple[dict[str, Any], dict[str, Any]]:
             if not re.fullmatch(r"torch[-_]npu", requirement)
         ],
     }
-    hook = {"package": package, "cflags": list(settings.flags), "ldflags": list(settings.libraries)}
+    cflags = ["-DNDEBUG", *settings.flags]  # its setup.py asks CMake for a release build
+    hook = {"package": package, "cflags": cflags, "ldflags": list(settings.libraries)}
     wheel = {"packages": [package], "exclude": ["_C*.so"], "hooks": {"cannery": hook}}
     # The example lies inside a larger repository, whose .gitignore is not about it.
     build = {"ignore-vcs": True, "targets": {"wheel": wheel}}

@@ -1,0 +1,75 @@
+"""load_op beside torch.utils.cpp_extension.load, on the same sources at -O2, with no ccache.
+
+Each load is a new process. Its time includes importing the tool, but not importing torch.
+"""
+
+import os
+import statistics
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.harness import Row, command
+from tests.vendor import torch_npu_tree
+
+PEER = "cpp_extension.load"
+EXAMPLE = Path(__file__).parents[1] / "examples/operators/axpy.cpp"
+TIMED = """
+import sys, time, torch
+tool, source, *folders = sys.argv[1:]
+start = time.perf_counter()
+if tool == "ours":
+    import cannery
+    cannery.load_op("my_ops", [source], backend="host", include_dirs=folders)
+else:
+    from torch.utils.cpp_extension import load
+    binds = "PYBIND11" in open(source).read()
+    load("my_ops", [source], ["-O2"], extra_include_paths=folders, is_python_module=binds)
+print(time.perf_counter() - start)
+"""
+TORCH_NPU_HEADERS = """#include "torch_npu/csrc/core/npu/NPUStream.h"
+#include "torch_npu/csrc/framework/OpCommand.h"
+"""
+BINDING = 'PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.def("axpy", axpy_cpu); }\n'
+
+
+def measure() -> Iterator[Row]:
+    light = EXAMPLE.read_text()
+    npu = torch_npu_tree("2.13.0") / "torch_npu/include"
+    with_npu = light.replace("<torch/library.h>\n", f"<torch/library.h>\n{TORCH_NPU_HEADERS}")
+    body = light[light.index("namespace {") : light.index("TORCH_LIBRARY(")]
+    yield from _compare("light headers", with_npu, [npu, npu / "third_party/hccl/inc"], 2.5)
+    yield from _compare(
+        "torch/extension.h", f"#include <torch/extension.h>\n{body}{BINDING}", [], 1.5
+    )
+
+
+def _compare(label: str, text: str, folders: list[Path], edit_target: float) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as scratch:
+        source = Path(scratch, "project/axpy.cpp")
+        source.parent.mkdir()
+        env = os.environ | {
+            "CANNERY_CACHE_DIR": f"{scratch}/ours",
+            "TORCH_EXTENSIONS_DIR": f"{scratch}/peer",
+            "TORCH_NO_COMPILER_WRAPPER": "1",
+            "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+        }
+        env.pop("PYTHONDONTWRITEBYTECODE", None)
+
+        def load(tool: str) -> float:
+            return float(command(sys.executable, "-c", TIMED, tool, source, *folders, env=env)())
+
+        def edit(number: int) -> None:
+            source.write_text(text.replace("+ ys[i]", f"+ {number} * ys[i]"))
+
+        edit(1)
+        yield Row(f"cold build, {label}", "load_op", load("ours"), PEER, load("peer"), 1)
+        rounds = [(load("ours"), load("peer")) for _ in range(5)]
+        ours, peer = map(statistics.median, zip(*rounds, strict=True))
+        yield Row(f"warm load, {label}", "load_op", ours, PEER, peer, 8)
+        edit(2)
+        remark = f"the first edit takes {load('ours'):.0f} s, to precompile"
+        edit(3)
+        feature = f"rebuild after an edit, {label}"
+        yield Row(feature, "load_op", load("ours"), PEER, load("peer"), edit_target, remark)
