@@ -19,6 +19,17 @@ from cannery.errors import PlatformConfigError as PlatformConfigError
 from cannery.errors import PlatformConfigNotFoundError as PlatformConfigNotFoundError
 from cannery.errors import UsageError as UsageError
 from cannery.fleet.predictor import GraphPredictor as GraphPredictor
+from cannery.graph.ascend.atc import compile_graph as compile_graph
+from cannery.graph.checkpoints import CheckpointFolder as CheckpointFolder
+from cannery.graph.errors import CallbackError as CallbackError
+from cannery.graph.errors import CheckpointError as CheckpointError
+from cannery.graph.errors import GraphExistsError as GraphExistsError
+from cannery.graph.errors import GraphNameError as GraphNameError
+from cannery.graph.errors import InputError as InputError
+from cannery.graph.errors import ModelError as ModelError
+from cannery.graph.errors import QueueFullError as QueueFullError
+from cannery.graph.errors import RunError as RunError
+from cannery.graph.errors import UnknownGraphError as UnknownGraphError
 from cannery.graph.runner import GraphRunner as GraphRunner
 from cannery.machine.install_info import CANNInstallInfo as CANNInstallInfo
 from cannery.machine.probe import probe_cann_environment as probe_cann_environment
