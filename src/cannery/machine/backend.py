@@ -5,10 +5,6 @@ import os
 from typing import Literal
 
 from cannery.errors import CanneryError, UsageError
-from cannery.machine.driver import device_nodes, find_driver, pci_devices
-from cannery.machine.sources import survey
-from cannery.machine.toolkits import find_toolkit
-from cannery.machine.visibility import VARIABLE
 
 Backend = Literal["ascend", "host"]
 _VENDOR_FILES = ("libdcmi.so", "npu-smi", "libascendcl.so")
@@ -31,6 +27,12 @@ def choose_backend(requested: str | None = "auto", *, needs_device: bool = True)
 
 
 def _detect() -> Backend:
+    # These imports would be a quarter of a warm `load_op` that names its back end.
+    from cannery.machine.driver import device_nodes, find_driver, pci_devices
+    from cannery.machine.sources import survey
+    from cannery.machine.toolkits import find_toolkit
+    from cannery.machine.visibility import VARIABLE
+
     toolkit, driver = find_toolkit(), find_driver()
     found = survey(toolkit, driver)
     if found.devices and toolkit and found.visible.ids:
