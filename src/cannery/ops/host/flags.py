@@ -4,6 +4,7 @@ import os
 from typing import NamedTuple
 
 from cannery.chips.target import Target
+from cannery.ops.host.aliases import alias_dir
 
 INCLUDE_DIR = os.path.join(os.path.dirname(os.path.abspath(__file__)), "include")
 
@@ -24,7 +25,11 @@ _FLAGS = (
 
 
 class HostFlags(NamedTuple):
-    """Settings for sources that include `kernel_operator.h`, in C++17 or later, optimised."""
+    """Settings for sources that include `kernel_operator.h`, with optimisation on.
+
+    The headers are C++17. But `Add<T>(...)`, found by its arguments' namespace alone, is something
+    that the device's compiler accepts and g++ only from C++20.
+    """
 
     include_dir: str
     defines: tuple[str, ...]
@@ -50,6 +55,6 @@ def host_flags(target: Target) -> HostFlags:
     return HostFlags(
         INCLUDE_DIR,
         tuple(f"-D{name}={value}" for name, value in defines.items()),
-        _FLAGS,
+        (*_FLAGS, f"-idirafter{alias_dir()}"),
         ("-pthread",),
     )

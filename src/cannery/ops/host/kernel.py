@@ -13,6 +13,9 @@ from cannery.ops.compilers import host_compiler
 from cannery.ops.host.arguments import ArgumentError, Arguments, type_name
 from cannery.ops.host.binding import Binding
 from cannery.ops.host.flags import host_flags
+from cannery.ops.host.rewrite import rewrite
+from cannery.ops.host.shim_flags import SHIM_DIR, shim_flags
+from cannery.ops.host.stand_ins import edited_source, read_files
 from cannery.ops.make import c_string
 from cannery.ops.plan import HARDENING_LINK_FLAGS, Plan, Source
 from cannery.ops.target import choose_target
@@ -21,6 +24,18 @@ MAX_BLOCKS = 65535
 
 _ENTRY = re.compile(r"\s*(::)?[^\W\d][\w:]*\s*(<[^;{}#\"\\\r\n]*>)?\s*")
 _MACRO = re.compile(r"[^\W\d]\w*(\([\w, .]*\))?")
+_ENTRY_LINE = "<the entry given to load_kernel>"
+# What CANN's own build would have supplied, by the compiler's complaint.
+_HINTS = {
+    r"error: .*CANNERY_TILING_STRUCT": (
+        "GET_TILING_DATA needs its structure: name it with REGISTER_TILING_DEFAULT, "
+        "or with defines={'CANNERY_TILING_STRUCT': ...}."
+    ),
+    r"error: .*\bDTYPE_": "Give each tensor's type, as in defines={'DTYPE_X': 'float'}.",
+    _ENTRY_LINE + r"[:\d]* (error|note: in expansion)": (
+        "The entry must name a kernel, with its namespace and any template arguments."
+    ),
+}
 
 _Path = str | os.PathLike[str]
 
@@ -77,9 +92,14 @@ def load_kernel(
     if isinstance(include_dirs, str | os.PathLike):
         include_dirs = [include_dirs]
     path = os.path.abspath(source)
-    text = _translation_unit(path, entry, defines or {})
-    plan = _plan(Source(path, text=text), target, tuple(map(os.path.abspath, include_dirs)))
-    return Kernel(build(plan), path, entry, target.chip.name)
+    folders = tuple(os.path.abspath(folder) for folder in include_dirs)
+    text = _translation_unit(path, entry, defines or {}, folders)
+    try:
+        built = build(_plan(Source(path, text=text), target, folders))
+    except BuildError as error:
+        hints = [hint for sign, hint in _HINTS.items() if re.search(sign, error.output)]
+        raise BuildError(" ".join((error.message, *hints)), error.command, error.output) from None
+    return Kernel(built, path, entry, target.chip.name)
 
 
 def _plan(source: Source, target: Target, include_dirs: tuple[str, ...]) -> Plan:
@@ -88,31 +108,31 @@ def _plan(source: Source, target: Target, include_dirs: tuple[str, ...]) -> Plan
         "kernel",
         (source,),
         host_compiler(),
-        flags=("-std=c++17", "-O2", *host.flags, *host.defines),
+        flags=("-std=c++20", "-O2", *host.flags, *host.defines, *shim_flags(target.chip)),
         include_dirs=include_dirs,
-        system_dirs=(host.include_dir,),
+        system_dirs=(SHIM_DIR, host.include_dir),
         link_flags=(*host.link_flags, *HARDENING_LINK_FLAGS),
     )
 
 
-def _translation_unit(path: str, entry: str, defines: Mapping[str, object]) -> str:
+def _translation_unit(
+    path: str, entry: str, defines: Mapping[str, object], include_dirs: tuple[str, ...]
+) -> str:
     """The source between our headers and its export. No macro of the user's reaches ours."""
     if not _ENTRY.fullmatch(entry):
         raise UsageError(f"The entry {entry!r} is not a kernel's name, such as 'add<float>'.")
-    try:
-        with open(path, encoding="utf-8-sig", errors="replace") as file:
-            text = file.read()
-    except OSError as error:
-        raise UsageError(f"Cannot read the kernel source {path}: {error.strerror}.") from error
+    files = read_files(path, include_dirs)
+    launching = edited_source(files, rewrite)
     return "\n".join(
         (
             "#include <kernel_operator.h>",
             "#include <cannery/runtime/entry.h>",
+            "#include <cannery/shims/launch.h>" if launching else "",
             *(_definition(name, value) for name, value in defines.items()),
             f"#line 1 {c_string(path)}",
-            text,
+            launching or next(iter(files.values())).text,
             "",
-            '#line 1 "<the entry given to load_kernel>"',
+            f'#line 1 "{_ENTRY_LINE}"',
             f"CANNERY_EXPORT_KERNEL({entry});\n",
         )
     )

@@ -3,13 +3,19 @@
 // cannery/ascendc/ is the API, and cannery/runtime/ the checked model of a core that it runs on.
 #pragma once
 
+#include "cannery/ascendc/compare.h"
 #include "cannery/ascendc/copy.h"
 #include "cannery/ascendc/debug.h"
 #include "cannery/ascendc/fill.h"
+#include "cannery/ascendc/gather.h"
+#include "cannery/ascendc/library.h"
+#include "cannery/ascendc/matrices.h"
 #include "cannery/ascendc/operations.h"
 #include "cannery/ascendc/pipe.h"
+#include "cannery/ascendc/sort.h"
 #include "cannery/ascendc/sync.h"
 #include "cannery/ascendc/system.h"
+#include "cannery/ascendc/tensor_list.h"
 #include "cannery/ascendc/tiling.h"
 #include "cannery/ascendc/traits.h"
 #include "cannery/ascendc/unsupported.h"

@@ -82,3 +82,22 @@ inline constexpr uint64_t MASK_PLACEHOLDER_LIST[2] = {};
 #define DT_BF16 27
 #define DT_INT4 29
 #endif
+
+// The same numbers, as a kernel template's arguments.
+enum {
+  C_DT_FLOAT = DT_FLOAT,
+  C_DT_FLOAT16 = DT_FLOAT16,
+  C_DT_INT8 = DT_INT8,
+  C_DT_INT32 = DT_INT32,
+  C_DT_UINT8 = DT_UINT8,
+  C_DT_INT16 = DT_INT16,
+  C_DT_UINT16 = DT_UINT16,
+  C_DT_UINT32 = DT_UINT32,
+  C_DT_INT64 = DT_INT64,
+  C_DT_UINT64 = DT_UINT64,
+  C_DT_DOUBLE = DT_DOUBLE,
+  C_DT_BOOL = DT_BOOL,
+  C_DT_COMPLEX64 = DT_COMPLEX64,
+  C_DT_BF16 = DT_BF16,
+  C_DT_INT4 = DT_INT4,
+};

@@ -69,6 +69,15 @@ void Duplicate(const LocalTensor<T>& dst, host::Scalar<T> value, host::Mask mask
                        isSetMask);
 }
 
+// With the source's first element.
+template <typename T>
+void Duplicate(const LocalTensor<T>& dst, const LocalTensor<T>& src, int32_t count, CANNERY_SITE) {
+  host::Block& block = host::enter("Duplicate", site);
+  auto first = host::read_cell<T>(block, host::locate(block, src.span(), "src", 0, sizeof(T)));
+  host::fill_cells(block, host::locate_operand(block, dst.span(), "dst", count * sizeof(T)), count,
+                   first);
+}
+
 template <typename T, bool isSetMask = true>
 void Copy(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count, CANNERY_SITE) {
   host::execute_counted({"Copy", site}, host::copy(dst, src), count);

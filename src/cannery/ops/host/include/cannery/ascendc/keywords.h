@@ -1,9 +1,8 @@
 // The device compiler's keywords and built-ins, as plain C++.
 #pragma once
 
-#include <stddef.h>
-#include <stdint.h>
-
+#include <cstddef>
+#include <cstdint>
 #include <type_traits>
 
 #include "../runtime/chip.h"

@@ -50,6 +50,8 @@ namespace AscendC {
 template <pipe_t pipe>
 void PipeBarrier() {}
 
+inline void Barrier() { __atomic_signal_fence(__ATOMIC_SEQ_CST); }
+
 template <MemDsbT kind>
 void DataSyncBarrier() {
   __atomic_thread_fence(__ATOMIC_SEQ_CST);

@@ -17,6 +17,14 @@ constexpr uint64_t count_in(uint64_t bytes) {
   return bytes * 8 / kBits<T>;
 }
 
+// The right side of `dst = a + b`, which runs once it has its destination.
+template <typename Compute>
+struct Deferred {
+  Compute compute;
+};
+template <typename Compute>
+Deferred(Compute) -> Deferred<Compute>;
+
 // A buffer of `size` bytes at a UB address that the kernel or its pipe has chosen.
 [[gnu::noinline]] inline Span claim(Block& block, uint64_t address, uint64_t size) {
   unsigned long long end = address + round_up(size);
@@ -62,6 +70,12 @@ class LocalTensor {
   LocalTensor(TPosition position, uint32_t address, uint32_t count, CANNERY_SITE)
       : bytes_(host::bytes_of<T>(count)), position_(position) {
     span_ = host::claim(host::enter("LocalTensor", site), address, host::bytes_of<T>(count));
+  }
+
+  // An operator has no line of its own, so a fault names that of the call before.
+  template <typename Compute>
+  void operator=(const host::Deferred<Compute>& right) const {
+    right.compute(*this, host::this_block().call.site);
   }
 
   LocalTensor operator[](uint32_t offset) const {

@@ -15,6 +15,7 @@
 #define MmadParams CANNERY_NO_CUBE
 #define REGIST_MATMUL_OBJ CANNERY_NO_CUBE
 #define TCubeTiling CANNERY_NO_CUBE
+#define MatmulType CANNERY_NO_CUBE
 #define CubeFormat CANNERY_NO_CUBE
 #define MicroAPI CANNERY_NO_REGISTERS
 #define RegTensor CANNERY_NO_REGISTERS
@@ -42,3 +43,6 @@ CANNERY_CUBE_FUNCTION(Fixpipe)
 #undef CANNERY_CUBE_FUNCTION
 
 }  // namespace AscendC
+
+// Vector kernels open this namespace out of habit.
+namespace matmul {}

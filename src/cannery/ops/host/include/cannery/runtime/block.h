@@ -165,6 +165,7 @@ inline thread_local Block* running_block = nullptr;
 inline Block& enter_scalar(const char* name, Site site) {
   Block& block = this_block();
   block.call = {name, site};
+  __atomic_signal_fence(__ATOMIC_SEQ_CST);  // A crash's handler reads it.
   return block;
 }
 

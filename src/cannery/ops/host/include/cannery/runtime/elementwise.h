@@ -24,6 +24,12 @@ struct Argument {
   Strides strides = {};
 };
 
+inline Operand operand_of(Block& block, const Repeats& repeats, const char* role,
+                          const Argument& argument) {
+  if (!argument.bits) return {};
+  return {block, repeats, role, argument.span, argument.bits, argument.strides};
+}
+
 struct Instruction {
   Loop loop;
   Flow flow;
@@ -37,9 +43,9 @@ class Elementwise {
  public:
   Elementwise(Block& block, const Instruction& instruction, const Repeats& repeats)
       : block_(block), instruction_(instruction), repeats_(repeats) {
-    out_ = operand("dst", instruction.out);
-    a_ = operand(instruction.b.bits ? "src0" : "src", instruction.a);
-    b_ = operand("src1", instruction.b);
+    out_ = operand_of(block, repeats, "dst", instruction.out);
+    a_ = operand_of(block, repeats, instruction.b.bits ? "src0" : "src", instruction.a);
+    b_ = operand_of(block, repeats, "src1", instruction.b);
   }
 
   void run() const {
@@ -52,11 +58,6 @@ class Elementwise {
   }
 
  private:
-  Operand operand(const char* role, const Argument& argument) const {
-    if (!argument.bits) return {};
-    return {block_, repeats_, role, argument.span, argument.bits, argument.strides};
-  }
-
   // The usual case, which needs no registers: dense operands, and sources wholly written.
   bool is_one_run() const {
     bool gapless = repeats_.last_mask == first_lanes(lane_end(repeats_.last_mask)) &&

@@ -81,7 +81,8 @@ class Launch {
     block.call = {nullptr, options_.site};
     block.origins[0] = block.loose_scalar = {};
     block.origin_count = 1, block.origin = 0, block.loan_count = 0;
-    block.held = nullptr, block.interruptible = false;
+    block.held = nullptr;
+    block.interruptible = false;
     block.ub.forget();
   }
 

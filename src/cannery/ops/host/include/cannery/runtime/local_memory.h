@@ -95,6 +95,24 @@ void write_cell(Block& block, uint32_t address, Cell<T> cell) {
   }
 }
 
+template <typename T>
+void fill_cells(Block& block, uint32_t address, uint32_t count, Cell<T> cell) {
+  for (uint32_t i = 0; i < count; ++i)
+    memcpy(block.ub.at(address + i * sizeof(T)), &cell.value, sizeof(T));
+  block.ub.set_written(address, count * sizeof(T));
+  if (cell.unwritten) set_unwritten(block, address, count * sizeof(T));
+}
+
+// memcpy, without a call for the sizes that elements have.
+inline void copy_element(void* to, const void* from, uint32_t size) {
+  size == 4 ? memcpy(to, from, 4) : size == 2 ? memcpy(to, from, 2) : memcpy(to, from, size);
+}
+
+// For what a kernel has made of GetPhyAddr's result. The low 32 bits are enough.
+inline Span span_at(Block& block, uint64_t pointer) {
+  return {block.ub.address_of(reinterpret_cast<const void*>(pointer)), 0, kUbSize};
+}
+
 // GetValue met unwritten bits. That is no fault yet: a scalar loop over a padded tile hands the
 // value straight to a SetValue, which then stores it as unwritten. Any other call is a fault.
 [[gnu::noinline]] inline void loosen_scalar(Block& block, uint32_t address, uint32_t size,

@@ -19,6 +19,14 @@ inline uint32_t lane_end(Lanes mask) {
 
 inline bool has_lane(Lanes mask, uint32_t lane) { return (mask >> lane) & 1; }
 
+template <typename Visit>
+void for_each_lane(Lanes mask, Visit visit) {
+  for (uint32_t first = 0; first < 128; first += 64) {
+    for (uint64_t rest = mask >> first; rest; rest &= rest - 1)
+      visit(first + __builtin_ctzll(rest));
+  }
+}
+
 // The lanes of a repeat whose widest element has this many bits.
 constexpr uint32_t lanes_for(uint32_t bits) { return lesser<uint32_t>(128, 2048 / bits); }
 
