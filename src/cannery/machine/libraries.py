@@ -2,25 +2,39 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from cannery.machine import places
 
-SYSTEM_FOLDERS = ("/lib64", "/usr/lib64", "/lib", "/usr/lib")
+_TRIPLE = f"{places.host_arch()}-linux-gnu"
+SYSTEM_FOLDERS = (
+    f"/lib/{_TRIPLE}",
+    f"/usr/lib/{_TRIPLE}",
+    "/lib64",
+    "/usr/lib64",
+    "/lib",
+    "/usr/lib",
+)
 
 
 def find_library(name: str, folders: Iterable[str] = ()) -> str | None:
     """Search `LD_LIBRARY_PATH`, then `folders`, then the loader's cache and default folders."""
     chosen = (*places.search_path("LD_LIBRARY_PATH"), *folders)
-    paths = [os.path.join(folder, name) for folder in chosen]
-    paths += map(places.system_path, (*_cached(name), *(f"{f}/{name}" for f in SYSTEM_FOLDERS)))
-    return next(filter(os.path.isfile, paths), None)
+    paths = (os.path.join(folder, name) for folder in chosen)
+    return next(filter(os.path.isfile, paths), None) or next(system_copies(name), None)
 
 
-def _cached(name: str) -> list[str]:
+def system_copies(name: str, *, of_host: bool = False) -> Iterator[str]:
+    """The copies that the loader's cache and default folders offer, under CANNERY_ROOT or not."""
+    place = str if of_host else places.system_path
+    listed = (*_cached(name, place("/etc/ld.so.cache")), *(f"{f}/{name}" for f in SYSTEM_FOLDERS))
+    return filter(os.path.isfile, map(place, listed))
+
+
+def _cached(name: str, cache_file: str) -> list[str]:
     """ld.so.cache keeps whole paths as C strings, which spares us running ldconfig."""
     try:
-        with open(places.system_path("/etc/ld.so.cache"), "rb") as file:
+        with open(cache_file, "rb") as file:
             cache = file.read()
     except OSError:
         return []

@@ -7,17 +7,27 @@ environment only the variables listed here.
 import json
 import os
 import sys
+import time
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from cannery.errors import CanneryError
 from cannery.machine import places
+from cannery.machine.access import Access
+from cannery.machine.contents import Contents
 from cannery.machine.device import Device
 from cannery.machine.driver import Driver, PciDevice, find_driver, pci_devices
+from cannery.machine.inspection import Blind, Inspection
+from cannery.machine.linkage import Linkage
+from cannery.machine.models import Model
+from cannery.machine.network import Network
 from cannery.machine.npu_smi import read_output
 from cannery.machine.probe import summarize
+from cannery.machine.python import Python
 from cannery.machine.records import from_json, to_json
 from cannery.machine.sources import DEFAULT_TIMEOUT, Attempt, Survey, survey
 from cannery.machine.toolkits import Nnal, Toolkit, find_nnal, find_toolkits
+from cannery.machine.wiring import Wiring
 
 FORMAT = 1
 SIZE_LIMIT = 32 << 20
@@ -26,6 +36,8 @@ VARIABLES = (
     *places.HOME_VARIABLES,
     "ASCEND_AICPU_PATH",
     "ASCEND_CUSTOM_OPP_PATH",
+    "ASCEND_NNAE_HOME",
+    "ASCEND_NNRT_HOME",
     "ASCEND_OPP_PATH",
     "ASCEND_RT_VISIBLE_DEVICES",
     "ASCEND_VISIBLE_DEVICES",
@@ -59,7 +71,8 @@ class Snapshot(NamedTuple):
     """`host` is None in a snapshot made from a pasted table, which tells of devices alone.
 
     `toolkits` has the install in use first. `visible_devices` has the logical ids that
-    `ASCEND_RT_VISIBLE_DEVICES` leaves. A new field needs a default, so that old files still open.
+    `ASCEND_RT_VISIBLE_DEVICES` leaves. The fields from `access` on are None where they were not
+    observed, and `blind` says why. A new field needs a default, so that old files still open.
     """
 
     format: int
@@ -80,6 +93,14 @@ class Snapshot(NamedTuple):
     pci_devices: tuple[PciDevice, ...] = ()
     host: Host | None = None
     environment: dict[str, str] | None = None
+    access: Access | None = None
+    wiring: Wiring | None = None
+    contents: Contents | None = None
+    network: Network | None = None
+    python: Python | None = None
+    linkages: tuple[Linkage, ...] | None = None
+    models: tuple[Model, ...] | None = None
+    blind: tuple[Blind, ...] = ()
 
     @property
     def toolkit(self) -> Toolkit | None:
@@ -108,20 +129,42 @@ class Snapshot(NamedTuple):
             ) from error
 
 
-def take_snapshot(*, runtime: str | None = None, timeout: float = DEFAULT_TIMEOUT) -> Snapshot:
+def take_snapshot(
+    *,
+    runtime: str | None = None,
+    timeout: float = DEFAULT_TIMEOUT,
+    python: str | os.PathLike[str] | None = None,
+    models: Iterable[str | os.PathLike[str]] = (),
+    import_torch: bool = True,
+) -> Snapshot:
     """Observe this machine within `timeout` seconds, changing nothing.
 
-    What cannot be seen is None, with the reason in `detail`. Only a wrong argument raises.
+    `python` is the interpreter whose packages are read, by default this one, and `models` are
+    .om files to record. Without `import_torch`, torch_npu is not asked for the devices even if
+    no other source answers. What cannot be seen is None, with the reason in `detail` or `blind`.
+    Only a wrong argument raises.
     """
-    toolkits, driver = find_toolkits(), find_driver()
+    deadline = time.monotonic() + timeout
+    toolkits, nnal, driver = find_toolkits(), find_nnal(), find_driver()
     toolkit = toolkits[0] if toolkits else None
-    found = survey(toolkit, driver, runtime=runtime, timeout=timeout)
+    inspection = Inspection(
+        toolkits,
+        nnal,
+        driver,
+        None if python is None else os.fspath(python),
+        tuple(map(os.fspath, models)),
+        deadline,
+    )
+    skip = () if import_torch else ("torch_npu",)
+    with inspection:
+        found = survey(toolkit, driver, runtime=runtime, timeout=timeout, skip=skip)
     return _of(found, toolkit)._replace(
+        **inspection.results(),
         driver_version=(driver and driver.version) or found.driver_version,
         firmware_version=driver and driver.firmware_version,
         visible_devices=found.visible.ids,
         toolkits=tuple(toolkits),
-        nnal=tuple(find_nnal()),
+        nnal=tuple(nnal),
         driver=driver,
         pci_devices=tuple(pci_devices()),
         host=Host(places.host_arch(), places.os_name(), sys.version.split()[0]),

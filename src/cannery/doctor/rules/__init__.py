@@ -1,0 +1,1 @@
+"""The rules: pure functions of a snapshot, each named for the fault that it finds."""
