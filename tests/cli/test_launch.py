@@ -50,6 +50,16 @@ def test_a_signal_reaches_the_program_even_in_a_kernel(number):
             child.kill()
 
 
+def test_the_program_can_be_kept_but_never_in_the_place_of_another_file(trial, tmp_path):
+    for _ in range(2):
+        assert trial("-o", "demo", "echo", cwd=tmp_path, input="").returncode == 42
+    assert subprocess.check_output([tmp_path / "demo", "platform"]).startswith(b"Ascend910B3")
+    (tmp_path / "notes").write_text("mine")
+    assert trial("-o", tmp_path / "notes", "platform").returncode == 2
+    assert (tmp_path / "notes").read_text() == "mine"
+    assert sorted(os.listdir(tmp_path)) == ["demo", "notes"]
+
+
 def test_the_platform_is_the_named_chip(trial):
     assert trial("platform").stdout == "Ascend910B3 20 40 40 196352 188160 1 2201\n"
 

@@ -33,7 +33,7 @@ def run(args: argparse.Namespace) -> int:
     import shlex
 
     from cannery.machine.backend import choose_backend
-    from cannery.ops.program import become, build_program, program_plan
+    from cannery.ops.program import become, build_program, program_plan, saved_as
     from cannery.ops.target import choose_target
 
     files, arguments = _files_and_arguments(args)
@@ -56,7 +56,8 @@ def run(args: argparse.Namespace) -> int:
         note(f"Back end: host (the CPU, with the limits of {choice.target.chip.name}).")
     else:
         note("Back end: ascend (the NPU).")
-    become(build_program(plan, verbose=args.verbose), arguments)
+    program = build_program(plan, verbose=args.verbose)
+    become(saved_as(program, args.output) if args.output else program, arguments)
 
 
 def _add_options(parser: argparse.ArgumentParser) -> None:
@@ -74,6 +75,7 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
         )
     parser.add_argument("--cflags", default="", help="more compiler flags, as --cflags='-O0 -g'")
     parser.add_argument("--ldflags", default="", help="more linker flags")
+    parser.add_argument("-o", "--output", metavar="PATH", help="keep the program, and run it there")
     parser.add_argument("-v", "--verbose", action="store_true", help="show the build's commands")
 
 

@@ -1,13 +1,15 @@
 """Build an Ascend C program, which has a `main` of its own, and become it."""
 
 import os
+import shutil
 import signal
 import sys
+import tempfile
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, NoReturn
 
 from cannery.chips.target import Target
-from cannery.errors import BuildError
+from cannery.errors import BuildError, UsageError
 from cannery.ops.build import Built, build
 from cannery.ops.plan import Plan
 from cannery.ops.planner import plan_for
@@ -17,7 +19,9 @@ from cannery.ops.sources import read_source
 class Program(NamedTuple):
     name: str
     """Its `argv[0]`."""
+    path: str
     built: Built
+    """Kept so that pruning spares the program until it has started."""
     environment: Mapping[str, str]
 
 
@@ -63,7 +67,25 @@ def build_program(plan: Plan, *, verbose: bool = False) -> Program:
         from cannery.machine.variables import environment_for
 
         environment = environment_for(require_toolkit())
-    return Program(os.path.splitext(first)[0], built, environment)
+    return Program(os.path.splitext(first)[0], str(built.path), built, environment)
+
+
+def saved_as(program: Program, output: str) -> Program:
+    """A copy outside the cache, for a debugger or for a program that keeps files beside itself."""
+    path = os.path.abspath(output)
+    if os.path.lexists(path) and not _is_a_program(path):
+        raise UsageError(f"{output} exists and is not a program, so it is not replaced.")
+    # An earlier copy may still be running, and then cannot be written to.
+    with tempfile.TemporaryDirectory(dir=os.path.dirname(path)) as scratch:
+        os.replace(shutil.copy(program.path, scratch), path)
+    return program._replace(name=path, path=path)
+
+
+def _is_a_program(path: str) -> bool:
+    if not os.path.isfile(path):
+        return False
+    with open(path, "rb") as file:
+        return file.read(4) == b"\x7fELF"
 
 
 def become(program: Program, arguments: Sequence[str]) -> NoReturn:
@@ -72,4 +94,4 @@ def become(program: Program, arguments: Sequence[str]) -> NoReturn:
     sys.stderr.flush()
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
-    os.execve(program.built.path, [program.name, *arguments], program.environment)
+    os.execve(program.path, [program.name, *arguments], program.environment)

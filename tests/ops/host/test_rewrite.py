@@ -59,6 +59,7 @@ INERT = [
     "std::vector<std::vector<std::vector<int>>>(3);",
     "<<<<<<< HEAD",
     'TORCH_CHECK(name == "npu", "npu");',
+    "[&] { return x; }().data_ptr();",
     "int data_ptr = tiling.data_ptr + MyPrivateUse1;",
 ]
 

@@ -31,9 +31,13 @@ def adapt(plan: Plan, target: Target) -> Plan:
     ]
     host = host_flags(target)
     defines = (*host.defines, *shim_flags(target.chip), *["-DCANNERY_IN_PYTHON"] * uses_torch)
+    # Kernels call `Add<T>(...)` without its namespace, which GCC finds only from C++20 on.
+    flags = plan.flags
+    if not uses_torch:  # torch says which standard its headers need
+        flags = tuple("-std=c++20" if flag == "-std=c++17" else flag for flag in flags)
     return plan._replace(
         sources=(*sources, *[_PYTHON_CALLER] * uses_torch),
-        flags=(*host.flags, *defines, *plan.flags),
+        flags=(*host.flags, *defines, *flags),
         system_dirs=(SHIM_DIR, host.include_dir, *plan.system_dirs),
         link_flags=(*plan.link_flags, *host.link_flags),
         libraries=(*plan.libraries, *["dl"] * uses_torch),

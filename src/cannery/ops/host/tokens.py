@@ -86,7 +86,7 @@ class Tokens:
                 opener = self._template_opener(last)
             if word in ("]", ">", ")") and opener < last:
                 if word == ")" and not self._is_callee(opener - 1):
-                    return opener
+                    return opener if opener + 1 < last else None
                 last = opener - 1
             elif self._is_name(last):
                 joiner = last - 2 if self[last - 1] == "template" else last - 1

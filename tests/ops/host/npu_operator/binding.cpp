@@ -28,8 +28,9 @@ void increment_into(const at::Tensor& x, const at::Tensor& y, int64_t shift) {
 at::Tensor twice(const at::Tensor& x) {
   at::Tensor y = at::empty(x.sizes(), x.options().device(at::kPrivateUse1));
   void* out = const_cast<void*>(y.storage().data());
-  launch_increment(x.numel(), nullptr, x.data_ptr(), out, 0);
-  launch_increment(x.numel(), nullptr, out, out, 0);
+  void* workspace = at::empty(x.sizes(), x.options()).data_ptr();
+  launch_increment(x.numel(), nullptr, x.data_ptr(), workspace, 0);
+  launch_increment(x.numel(), nullptr, workspace, out, 0);
   return y;
 }
 

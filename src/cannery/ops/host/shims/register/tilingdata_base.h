@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cannery/shims/caller.h>
+#include <securec.h>
 
 #include <memory>
 #include <vector>

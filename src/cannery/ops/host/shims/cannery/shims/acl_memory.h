@@ -205,8 +205,7 @@ inline aclError aclrtMemcpyAsync(void* target, size_t room, const void* source, 
 }
 
 inline aclError aclrtMemcpy2d(void* target, size_t target_pitch, const void* source,
-                              size_t source_pitch, size_t width, size_t height,
-                              aclrtMemcpyKind kind) {
+                              size_t source_pitch, size_t width, size_t height, aclrtMemcpyKind) {
   using namespace cannery::shims;
   if (!target || !source || width > target_pitch || width > source_pitch) {
     return refuse(ACL_ERROR_INVALID_PARAM, "%s needs addresses, and pitches of at least the width",

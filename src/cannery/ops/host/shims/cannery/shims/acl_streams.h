@@ -89,7 +89,7 @@ inline aclError aclrtQueryEventStatus(aclrtEvent, aclrtEventRecordedStatus* stat
 
 // The host's time, which says nothing of the device's.
 inline aclError aclrtEventElapsedTime(float* ms, aclrtEvent start, aclrtEvent end) {
-  using namespace cannery::shims;
+  using cannery::shims::Event, cannery::shims::give, cannery::shims::refuse;
   const Event *first = static_cast<Event*>(start), *last = static_cast<Event*>(end);
   if (!first || !last || first->recorded_ms < 0 || last->recorded_ms < 0) {
     return refuse(ACL_ERROR_RT_PARAM_INVALID, "aclrtEventElapsedTime needs two recorded events");

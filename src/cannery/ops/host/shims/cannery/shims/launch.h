@@ -27,6 +27,7 @@ class LaunchMemory {
     for (size_t i = 0; i < count; ++i) {
       if (arguments[i]) add_argument(arrays, arguments[i], i);
     }
+    argument_count_ = count_;
     for (Array* array = arrays.first(); array; array = array->next) {
       if (is_for_kernels(*array)) add(*array, "an array that is no argument");
     }
@@ -34,9 +35,16 @@ class LaunchMemory {
   LaunchMemory(const LaunchMemory&) = delete;
 
   [[gnu::cold]] ~LaunchMemory() {
-    for (size_t i = 0; i < count_; ++i) delete holds_[i];
-    delete[] regions_, delete[] holds_, delete[] names_;
     RecentHolds::release();
+    // Last to first, so that an argument's hold outlasts the others on its array.
+    for (size_t i = count_; i-- > 0;) {
+      if (i < argument_count_ && holds_[i] && holds_[i]->is_the_only_owner()) {
+        RecentHolds::keep(holds_[i]);  // A temporary, which the next launch may use too.
+      } else {
+        delete holds_[i];
+      }
+    }
+    delete[] regions_, delete[] holds_, delete[] names_;
   }
 
   LaunchOptions options(uint32_t blocks, uint64_t tiling_key, Site site) const {
@@ -78,7 +86,7 @@ class LaunchMemory {
   Region* regions_;
   Hold** holds_;
   Name* names_;
-  size_t count_ = 0;
+  size_t count_ = 0, argument_count_ = 0;
   bool complete_ = true;
 };
 

@@ -10,6 +10,7 @@ namespace cannery::shims {
 // Keeps an array's memory for as long as it lives.
 struct Hold {
   virtual ~Hold() = default;
+  virtual bool is_the_only_owner() const = 0;
 };
 
 class Array {
@@ -83,7 +84,7 @@ class Arrays {
   Array* removed_ = nullptr;
 };
 
-// On the device a temporary's address stays good for the next launch, since torch_npu's allocator
+// On the device a temporary's address stays good for the next launches, since torch_npu's allocator
 // only gives the memory to later work on the stream. Operators lean on that for their workspaces.
 class RecentHolds {
  public:

@@ -27,6 +27,7 @@ class TensorArray : public Array {
  private:
   struct Strong : Hold {
     explicit Strong(Storage storage) : storage(static_cast<Storage&&>(storage)) {}
+    bool is_the_only_owner() const override { return storage.use_count() == 1; }
     Storage storage;
   };
 
