@@ -158,6 +158,8 @@ def test_cann_without_a_device_is_an_error_and_no_quiet_run_on_the_cpu(cli, mach
 
 def test_on_an_npu_bisheng_builds_the_source_as_it_stands(cli, machine, tmp_path):
     home = install_cann(machine)
+    machine.driver()
+    machine.npu_smi("310P3")
     source = tmp_path / "a.asc"
     source.write_text("""
         #include <cstdio>
@@ -170,10 +172,10 @@ def test_on_an_npu_bisheng_builds_the_source_as_it_stands(cli, machine, tmp_path
           std::printf("%d %s %s", __NPU_ARCH__, argv[1], std::getenv("ASCEND_HOME_PATH"));
           return aclFake();
         }""")
-    done = cli("launch", source, "--backend", "ascend", "-n", "ascend950", "word")
-    assert (done.returncode, done.stdout) == (7, f"3510 word {os.path.realpath(home)}"), done.stderr
+    done = cli("launch", source, "word")
+    assert (done.returncode, done.stdout) == (7, f"2002 word {os.path.realpath(home)}"), done.stderr
     assert "Back end: ascend" in done.stderr
-    assert "ascend950" in done.stderr
+    assert "detected Ascend310P3" in done.stderr
     compiling, linking = bisheng_calls(home)
     assert compiling[-1] == str(source)
     assert "-shared" not in linking

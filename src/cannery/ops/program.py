@@ -73,6 +73,8 @@ def build_program(plan: Plan, *, verbose: bool = False) -> Program:
 def saved_as(program: Program, output: str) -> Program:
     """A copy outside the cache, for a debugger or for a program that keeps files beside itself."""
     path = os.path.abspath(output)
+    if not os.path.isdir(os.path.dirname(path)):
+        raise UsageError(f"The folder of {output} does not exist.")
     if os.path.lexists(path) and not _is_a_program(path):
         raise UsageError(f"{output} exists and is not a program, so it is not replaced.")
     # An earlier copy may still be running, and then cannot be written to.

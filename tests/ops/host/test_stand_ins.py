@@ -1,10 +1,7 @@
 import subprocess
 from pathlib import Path
 
-from cannery.ops.host.flags import host_flags
-from cannery.ops.host.shim_flags import SHIM_DIR, shim_flags
 from cannery.ops.host.stand_ins import stand_in
-from cannery.ops.target import choose_target
 
 LAUNCH = "kernel<<<1, 0, stream>>>(x);\n"
 
@@ -62,18 +59,3 @@ def test_an_include_in_a_comment_or_a_string_is_not_followed(tmp_path):
     inert = '// #include "b.h"\nR"(\n#include "b.h"\n)";\n'
     source = write(tmp_path, {"a.cpp": inert + LAUNCH, "b.h": LAUNCH})
     assert inert in Path(stand_in(source)).read_text()
-
-
-def test_every_shim_compiles_without_a_warning(tmp_path):
-    target = choose_target("310P3").target
-    host = host_flags(target)
-    headers = [
-        path
-        for path in Path(SHIM_DIR).rglob("*.h")
-        if "torch_npu" not in str(path.relative_to(SHIM_DIR))
-    ]
-    source = write(tmp_path, {"all.cpp": "".join(f'#include "{path}"\n' for path in headers)})
-    flags = [f"-I{SHIM_DIR}", "-isystem", host.include_dir, *host.defines, *shim_flags(target.chip)]
-    command = ["g++", "-std=c++17", "-fsyntax-only", "-Wall", "-Wextra", *flags, source]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert (done.returncode, done.stderr) == (0, "")

@@ -32,9 +32,8 @@ def adapt(plan: Plan, target: Target) -> Plan:
     host = host_flags(target)
     defines = (*host.defines, *shim_flags(target.chip), *["-DCANNERY_IN_PYTHON"] * uses_torch)
     # Kernels call `Add<T>(...)` without its namespace, which GCC finds only from C++20 on.
-    flags = plan.flags
-    if not uses_torch:  # torch says which standard its headers need
-        flags = tuple("-std=c++20" if flag == "-std=c++17" else flag for flag in flags)
+    default, *rest = plan.flags
+    flags = ["-std=c++20" if default == "-std=c++17" and not uses_torch else default, *rest]
     return plan._replace(
         sources=(*sources, *[_PYTHON_CALLER] * uses_torch),
         flags=(*host.flags, *defines, *flags),

@@ -29,7 +29,7 @@ class LaunchMemory {
     }
     argument_count_ = count_;
     for (Array* array = arrays.first(); array; array = array->next) {
-      if (is_for_kernels(*array)) add(*array, "an array that is no argument");
+      if (is_for_kernels(*array)) add(*array, name_of(*array));
     }
   }
   LaunchMemory(const LaunchMemory&) = delete;
@@ -56,6 +56,14 @@ class LaunchMemory {
 
   static bool is_for_kernels(const Array& array) {
     return array.kind == Array::kDevice || array.kind == Array::kTensor;
+  }
+
+  // An argument's array comes round again here, and so do other views of its memory.
+  const char* name_of(const Array& array) const {
+    for (size_t i = 0; i < argument_count_; ++i) {
+      if (array.holds(regions_[i].address)) return regions_[i].name;
+    }
+    return "an array that is no argument";
   }
 
   void add(const Array& array, const char* name) {
