@@ -3,9 +3,11 @@
 #include <torch/library.h>
 
 #include "torch_npu/csrc/core/npu/DeviceUtils.h"
+#include "torch_npu/csrc/core/npu/NPUFormat.h"
 #include "torch_npu/csrc/core/npu/NPUGuard.h"
 #include "torch_npu/csrc/core/npu/NPUStream.h"
 #include "torch_npu/csrc/framework/OpCommand.h"
+#include "torch_npu/csrc/framework/utils/OpPreparation.h"
 
 void launch_increment(uint32_t blocks, void* stream, const void* x, void* y, int64_t shift);
 void launch_spin(void* stream, float* flag);
@@ -13,6 +15,7 @@ void launch_spin(void* stream, float* flag);
 void increment_into(const at::Tensor& x, const at::Tensor& y, int64_t shift) {
   TORCH_CHECK(torch_npu::utils::is_npu(x) && y.is_privateuseone(), "not on PrivateUse1");
   TORCH_CHECK(x.device().type() == c10::DeviceType::PrivateUse1);
+  TORCH_CHECK(at_npu::native::get_npu_format(x) == ACL_FORMAT_ND);
   const c10_npu::OptionalNPUGuard guard(x.device());
   aclrtStream stream = c10_npu::getCurrentNPUStream().stream();
   const void* in = x.contiguous().const_data_ptr();  // A temporary, as the device forgives.
@@ -28,7 +31,7 @@ void increment_into(const at::Tensor& x, const at::Tensor& y, int64_t shift) {
 at::Tensor twice(const at::Tensor& x) {
   at::Tensor y = at::empty(x.sizes(), x.options().device(at::kPrivateUse1));
   void* out = const_cast<void*>(y.storage().data());
-  void* workspace = at::empty(x.sizes(), x.options()).data_ptr();
+  void* workspace = at_npu::native::OpPreparation::unsafe_empty_workspace(x.nbytes()).data_ptr();
   launch_increment(x.numel(), nullptr, x.data_ptr(), workspace, 0);
   launch_increment(x.numel(), nullptr, workspace, out, 0);
   return y;
