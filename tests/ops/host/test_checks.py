@@ -20,7 +20,7 @@ ONE = "{1, 4, 0, 0, 0}"
 # `out` and `a` have 64 floats, `a` is read-only, `b` is None, and there are four blocks.
 FAULTS = {
     "frame.allocate(196608); frame.allocate(1)": "196608 bytes are in use and 32 more make 196640",
-    "TQue<TPosition::VECIN, 1> q; pipe.InitBuffer(q, 2, 1u << 31)": "overflows UB.*910B3 has 196608",
+    "TQue<TPosition::VECIN, 1> q; pipe.InitBuffer(q, 2, 1u << 31)": "overflows UB.*has 196608",
     "LocalTensor<T> t(TPosition::VECIN, 196576, 16)": "overflows UB",
     "LocalMemAllocator<> all; all.Alloc<T>(50000)": "overflows UB",
     "TBufPool<TPosition::VECCALC> p; pipe.InitBufPool(p, 64); TBuf<> b2; p.InitBuffer(b2, 96)": (
@@ -50,6 +50,7 @@ FAULTS = {
     TILES + "DataCopy(out, t, 8)": "never written.* 32 bytes from offset 0 of argument 1",
     PADDED + "Abs(u, t, 64); DataCopy(out, u, 16)": "offset 32.*Abs at snippet.cpp:1 was the first",
     PADDED + f"ReduceSum(u, t, u, 9); DataCopyPad(out, u, {ONE})": "never written.*ReduceSum",
+    LOADED + "ReduceSum(u, t, t, 64); Add(t, u, u, 8); DataCopy(out, t, 8)": "never written.*Add",
     LOADED + "Axpy(u, t, 2, 8); DataCopy(out, u, 8)": "never written.*Axpy",
     LOADED + BLEND + "DataCopy(out, u, 8)": "never written.*Select",
     LOADED + "Compares(m, t, 0, CMPMODE::LT, 8);" + BLEND + "DataCopy(out, u, 8)": "256 bytes at",
@@ -96,10 +97,12 @@ CORRECT = [
     PADDED + "DataCopy(out[block_idx * 16], t, 16); DataCopy(out[block_idx * 16 + 8], t, 8)",
     TILES + "t.GetPhyAddr()[0] = 1;" + f"DataCopyPad(out, t, {ONE})",
     PADDED + f"ReduceSum(u[3], t, t, 8); u.SetValue(0, u.GetValue(3)); DataCopyPad(out, u, {ONE})",
-    QUEUE
-    + "for (int i = 0; i < 9; ++i) { q.EnQue(t); q.FreeTensor(t = q.DeQue<T>()); q.AllocTensor(t); }",
+    QUEUE + "for (int i = 0; i < 9; ++i) { q.EnQue(t); q.FreeTensor(t = q.DeQue<T>());"
+    "q.AllocTensor(t); }",
+    LOADED + "ReduceSum(u, t, t, 64); Muls(u, u, 2, 1); DataCopy(out, u, 8)",
     "WaitFlag<HardEvent::MTE2_V>(1); SetFlag<HardEvent::MTE2_V>(1)",
-    "auto id = pipe.FetchEventID(HardEvent::V_S); SetFlag<HardEvent::V_S>(id); WaitFlag<HardEvent::V_S>(id)",
+    "auto id = pipe.FetchEventID(HardEvent::V_S); SetFlag<HardEvent::V_S>(id);"
+    "WaitFlag<HardEvent::V_S>(id)",
 ]
 
 rig = Rig()
@@ -117,6 +120,11 @@ relay = rig.bare(
 chain = rig.bare(
     "auto u = frame.fresh<T>(8); if (block_idx + 1 < block_num) IBWait(out, u, block_idx + 1, 0);"
     "out(0) = out(0) * 10 + block_idx; IBSet(out, u, block_idx, 0)",
+    np.int32,
+)
+turns = rig.bare(
+    "auto u = frame.fresh<T>(8); WaitPreBlock(out, u); out(0) = out(0) * 10 + block_idx;"
+    "NotifyNextBlock(out, u)",
     np.int32,
 )
 spin = rig.bare("if (block_idx + 1 == block_num) out.SetValue(0, 1); while (!out.GetValue(0)) {}")
@@ -167,6 +175,10 @@ def test_a_barrier_over_more_blocks_than_cores_would_hang():
 
 def test_barriers_can_be_used_again_and_again():
     assert relay(np.zeros(1, np.float32), n=50, blocks=7)[0] == 50
+
+
+def test_blocks_can_take_turns():
+    assert turns(np.zeros(1, np.int32), blocks=5)[0] == 1234
 
 
 def test_a_block_can_wait_for_a_later_one():

@@ -164,7 +164,8 @@ def test_transpose_works_in_place(run, dtype):
 @cases(
     rig.local,
     "uint64_t to[16], from[16]; for (int i = 0; i < 16; ++i) {"
-    "to[i] = (uint64_t)out[i * 32 / sizeof(T)].GetPhyAddr(); from[i] = (uint64_t)a[i * 32].GetPhyAddr(); }"
+    "to[i] = (uint64_t)out[i * 32 / sizeof(T)].GetPhyAddr();"
+    "from[i] = (uint64_t)a[i * 32].GetPhyAddr(); }"
     "TransDataTo5HD<T>(to, from, {false, false, sizeof(T), 16, 1})",
 )
 def test_trans_data_transposes_sixteen_rows(run, dtype):
@@ -172,10 +173,31 @@ def test_trans_data_transposes_sixteen_rows(run, dtype):
     same(run(np.zeros((32, 16), dtype), a), a.T)
 
 
+@cases(
+    rig.local,
+    "auto s = frame.allocate(32); Transpose(b, a, s, {2, 3, 4, 4, TransposeType(1)});"
+    "Copy(out, b, 96); Transpose(out[96], b, s, {2, 3, 4, 4, TransposeType(2)})",
+)
+def test_channels_move_last_and_back(run, dtype):
+    a = sample(dtype, 96).reshape(2, 3, 4, 4)
+    same(run(np.zeros(192, dtype), a, a), [*a.transpose(0, 2, 3, 1).flat, *a.flat])
+
+
+@cases(
+    rig.local,
+    "Interleave(out, out[16], a, a[16], 16); DeInterleave(out[32], out[48], a, a[16], 16)",
+)
+def test_two_tensors_interleave_and_part(run, dtype):
+    a = sample(dtype, 32)
+    same(run(np.zeros(64, dtype), a), [*a.reshape(2, 16).T.flat, *a[::2], *a[1::2]])
+
+
 SORTING = """auto order = frame.fresh<int32_t>(128); CreateVecIndex(order, 0, 128);
-auto index = order.ReinterpretCast<uint32_t>(); auto s = frame.fresh<T>(512), m = frame.fresh<T>(512);
+auto index = order.ReinterpretCast<uint32_t>();
+auto s = frame.fresh<T>(512), m = frame.fresh<T>(512);
 %s; Extract(out, out[128].ReinterpretCast<uint32_t>(), m, 4)"""
-MERGE = """Sort32(s, a, index, 4); uint16_t lengths[] = {32, 32, 32, 32}; int step = GetSortLen<T>(32);
+MERGE = """Sort32(s, a, index, 4); uint16_t lengths[] = {32, 32, 32, 32};
+int step = GetSortLen<T>(32);
 MrgSort<T>(m, {s, s[step], s[2 * step], s[3 * step]}, {lengths, false, 15, 1})"""
 
 

@@ -87,9 +87,12 @@ BINARY = {
     "ExpSub": (lambda a, b: np.exp(a - b), FLOATS),
     "Power": (np.power, FLOATS),
     "Fmod": (np.fmod, FLOATS),
+    "GeGLU": (lambda a, b: a * gelu(b), FLOATS),
     "Hypot": (np.hypot, FLOATS),
 }
-WITH_THREE = {f"{name}s": BINARY[name] for name in "Add Sub Mul Div Max Min And Or".split()} | {
+WITH_THREE = {
+    f"{name}s": BINARY[name] for name in ("Add", "Sub", "Mul", "Div", "Max", "Min", "And", "Or")
+} | {
     "ShiftLeft": (np.left_shift, WORDS),
     "ShiftRight": (np.right_shift, WORDS),
     "LeakyRelu": BINARY["Prelu"],
@@ -112,6 +115,10 @@ CALLS = [
     ("Clamp(out, a, -1, 2, n)", lambda a, b, d: np.clip(a, -1, 2), FLOATS),
     ("Sin<T, false>(out, a, frame.allocate(32), n)", lambda a, b, d: np.sin(a), FLOATS),
     ("Exp<T, 10>(out, a, n)", lambda a, b, d: np.exp(a), FLOATS),
+    ("Fma(out, a, b, a, n)", lambda a, b, d: a * b + a, FLOATS),
+    ("SwiGLU(out, a, b, 2, n)", lambda a, b, d: a * b * sigmoid(2 * b), FLOATS),
+    ("Where(out, a, 3, b, n)", lambda a, b, d: np.where(b, a, 3), (*FLOATS, np.int32)),
+    ("Duplicate(out, a, n)", lambda a, b, d: a[:1].repeat(len(a)), FLOATS),
     ("Duplicate(out, 3, n)", lambda a, b, d: np.full(len(a), 3), NUMBERS),
     ("Copy(out, a, n)", lambda a, b, d: a, NUMBERS),
     ("CreateVecIndex(out, 3, n)", lambda a, b, d: np.arange(len(a)) + 3, (*FLOATS, np.int32)),
@@ -215,6 +222,7 @@ divide = rig.local("Div(out, a, b, n)", np.int32)
 rounded_shift = rig.local("ShiftRight(out, a, 5, 4, 1, {}, true)", np.int16)
 long_shift = rig.local("ShiftRight(out, a, 32, n)", np.int32)
 widening_axpy = rig.local("Axpy(out, a, 2, n)", np.float32, np.float16)
+quantize = rig.local("AscendQuant(out, a, 2, 1, n)", np.int8, np.float16)
 narrowing_product = rig.local("MulCast(out, a, b, n)", np.int8, np.float16)
 
 
@@ -242,3 +250,4 @@ def test_a_destination_may_have_another_type():
     a = np.float16([1.5, 2.5, 100])
     assert_close(widening_axpy(np.ones(3, np.float32), a, n=3), [4, 6, 201])
     assert_close(narrowing_product(np.zeros(3, np.int8), a, a, 3), [2, 6, 127])
+    assert_close(quantize(np.zeros(3, np.int8), a, n=3), [4, 6, 127])

@@ -152,6 +152,13 @@ def test_rows_have_sums_and_means(run, dtype):
     assert_close(out[16:21], a[:, :13].astype(float).mean(axis=1))
 
 
+@cases("CumSum(out, out[80], a, {5, 16})")
+def test_rows_have_running_sums(run, dtype):
+    a = sample(dtype, 80).reshape(5, 16)
+    sums = a.astype(np.float32).cumsum(axis=1)
+    assert_close(run(np.zeros(96, dtype), a), [*sums.flat, *sums[-1]])
+
+
 @cases("SoftMax<T>(out, out[80], frame.fresh<T>(80), a, SoftMaxTiling{}, {5, 16, 5, 13})")
 def test_softmax_normalises_each_row(run, dtype):
     a = sample(dtype, 80).reshape(5, 16)

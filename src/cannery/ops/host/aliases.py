@@ -23,6 +23,7 @@ _LIBRARY = """
 """
 _OTHERS = """
     ascendc/host_api/tiling/template_argument graph/c_types kernel_tiling/kernel_tiling
+    op_kernel/math_util op_kernel/platform_util
     utils/debug/asc_assert utils/debug/asc_dump utils/debug/asc_printf utils/std/algorithm
     utils/std/type_traits
 """

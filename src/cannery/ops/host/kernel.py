@@ -31,6 +31,9 @@ _HINTS = {
         "GET_TILING_DATA needs its structure: name it with REGISTER_TILING_DEFAULT, "
         "or with defines={'CANNERY_TILING_STRUCT': ...}."
     ),
+    r"#\s*(el)?if .*TILING_KEY_VAR": (
+        "This source needs its tiling key at build time: defines={'TILING_KEY_VAR': ...}."
+    ),
     r"error: .*\bDTYPE_": "Give each tensor's type, as in defines={'DTYPE_X': 'float'}.",
     _ENTRY_LINE + r"[:\d]* (error|note: in expansion)": (
         "The entry must name a kernel, with its namespace and any template arguments."
@@ -142,7 +145,7 @@ def _definition(name: str, value: object) -> str:
     text = str(int(value) if isinstance(value, bool) else 1 if value is None else value)
     if not _MACRO.fullmatch(name) or re.search(r"[\r\n]|\\\s*$", text):
         raise UsageError(f"Cannot define the macro {name!r} as {text!r}.")
-    return f"#define {name} {text}"
+    return f"#undef {name.partition('(')[0]}\n#define {name} {text}"
 
 
 def _check_range(name: str, value: object, least: int, most: int) -> None:

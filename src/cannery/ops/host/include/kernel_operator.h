@@ -18,4 +18,5 @@
 #include "cannery/ascendc/tensor_list.h"
 #include "cannery/ascendc/tiling.h"
 #include "cannery/ascendc/traits.h"
+#include "cannery/ascendc/transpose.h"
 #include "cannery/ascendc/unsupported.h"

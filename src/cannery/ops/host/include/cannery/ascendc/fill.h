@@ -56,6 +56,14 @@ void SetVectorMask(int32_t length) {
   host::this_block().core.mask = mode == MaskMode::COUNTER ? length : host::first_lanes(length);
 }
 
+struct AscendCUtils {
+  template <typename T, bool isSetMask = true, typename... Mask>
+  static void SetMask(Mask... mask) {
+    if (isSetMask) SetVectorMask<T>(mask...);
+  }
+  static void ResetMask() { AscendC::ResetMask(); }
+};
+
 template <typename T, bool isSetMask = true>
 void Duplicate(const LocalTensor<T>& dst, host::Scalar<T> value, int32_t count, CANNERY_SITE) {
   host::execute_counted({"Duplicate", site}, host::fill(dst, value), count);
@@ -113,3 +121,9 @@ void CreateVecIndex(const LocalTensor<T>& dst, host::Scalar<T> first, host::Mask
 }
 
 }  // namespace AscendC
+
+inline void set_mask_count() { AscendC::SetMaskCount(); }
+inline void set_mask_norm() { AscendC::SetMaskNorm(); }
+inline void set_vector_mask(uint64_t high, uint64_t low) {
+  AscendC::SetVectorMask<half>(high, low);
+}

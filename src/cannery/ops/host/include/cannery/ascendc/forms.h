@@ -198,3 +198,15 @@ inline Instruction strided(Instruction instruction, const BinaryRepeatParams& pa
 #define CANNERY_MATH_BINARY_TEST(Name, flow, ...) \
   CANNERY_OPERATION(Name, flow, __VA_ARGS__)      \
   CANNERY_MATH_BINARY_FORMS(Name, (typename T, typename U), U)
+
+// Defines a function both with and without the scratch tensor that goes between its two lists.
+#define CANNERY_WITH_SCRATCH(Name, types, before, after, ...)                         \
+  template <CANNERY_UNPACK types, auto... options>                                    \
+  void Name(CANNERY_UNPACK before, CANNERY_UNPACK after, CANNERY_SITE) {              \
+    __VA_ARGS__;                                                                      \
+  }                                                                                   \
+  template <CANNERY_UNPACK types, auto... options>                                    \
+  void Name(CANNERY_UNPACK before, const LocalTensor<uint8_t>&, CANNERY_UNPACK after, \
+            CANNERY_SITE) {                                                           \
+    __VA_ARGS__;                                                                      \
+  }

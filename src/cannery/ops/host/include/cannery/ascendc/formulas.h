@@ -49,6 +49,9 @@ V shift_right(V a, V b) {
 
 inline float sigmoid(float a) { return 1 / (1 + __builtin_expf(-a)); }
 
+// The approximation by tanh.
+inline float gelu(float a) { return a * sigmoid(1.59576912f * (a + 0.044715f * a * a * a)); }
+
 template <typename V>
 V power(V base, V exponent) {
   if constexpr (std::is_integral_v<V>) {

@@ -1,4 +1,4 @@
-// Operations that move elements about within UB: gathers, scatters and transposes.
+// Operations that move elements about within UB: gathers, scatters and Brcb.
 #pragma once
 
 #include "forms.h"
@@ -65,35 +65,6 @@ namespace cannery::host {
   }
   block.core.mask_is_count = false, block.core.mask = ~Lanes{0};
   return kept;
-}
-
-// Transposes sixteen data blocks into sixteen others, `repeatTimes` over.
-[[gnu::noinline]] inline void transpose_blocks(Block& block, const Span* targets,
-                                               const Span* sources, uint32_t size,
-                                               const AscendC::TransDataTo5HDParams& params) {
-  // A single repeat starts one stride in.
-  uint32_t first = params.repeatTimes == 1, columns = lesser(16u, kDataBlock / size);
-  for (uint32_t repeat = first; repeat < first + params.repeatTimes; ++repeat) {
-    Register rows[16];  // The source and the target may be the same.
-    Repeats once = repeats_over(kDataBlock, kDataBlock);
-    for (uint32_t row = 0; row < 16; ++row) {
-      Span source = sources[row] + repeat * params.srcRepStride * kDataBlock;
-      Operand(block, once, "src", source, 8).load(block, 0, once.mask, rows[row]);
-    }
-    for (uint32_t i = 0; i < 16 * columns; ++i) {
-      const Register& row = rows[i % 16];
-      uint32_t from = i / 16 * size + (size == 1 && params.srcHighHalf ? 16 : 0);
-      uint32_t at = i % columns * size + (size == 1 && params.dstHighHalf ? 16 : 0);
-      Span target = targets[i / columns] + repeat * params.dstRepStride * kDataBlock;
-      uint32_t to = locate_operand(block, target, "dst", kDataBlock) + at;
-      memcpy(block.ub.at(to), row.bytes + from, size);
-      if (row.tainted) {
-        block.ub.set_marks(to, size, row.marks + from, block.origin);
-      } else {
-        block.ub.set_written(to, size);
-      }
-    }
-  }
 }
 
 }  // namespace cannery::host
@@ -177,44 +148,6 @@ void Brcb(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint8_t repeatTi
     host::fill_cells(block, to, host::kDataBlock / sizeof(T),
                      host::read_cell<T>(block, from + i * sizeof(T)));
   }
-}
-
-template <typename T>
-void TransDataTo5HD(const LocalTensor<T> (&dstList)[16], const LocalTensor<T> (&srcList)[16],
-                    const TransDataTo5HDParams& params, CANNERY_SITE) {
-  host::Span targets[16], sources[16];
-  for (int i = 0; i < 16; ++i) targets[i] = dstList[i].span(), sources[i] = srcList[i].span();
-  host::transpose_blocks(host::enter("TransDataTo5HD", site), targets, sources, sizeof(T), params);
-}
-
-template <typename T>
-void TransDataTo5HD(const uint64_t dstList[16], const uint64_t srcList[16],
-                    const TransDataTo5HDParams& params, CANNERY_SITE) {
-  host::Block& block = host::enter("TransDataTo5HD", site);
-  host::Span targets[16], sources[16];
-  for (int i = 0; i < 16; ++i) {
-    targets[i] = host::span_at(block, dstList[i]), sources[i] = host::span_at(block, srcList[i]);
-  }
-  host::transpose_blocks(block, targets, sources, sizeof(T), params);
-}
-
-template <typename T>
-void TransDataTo5HD(const LocalTensor<uint64_t>& dst, const LocalTensor<uint64_t>& src,
-                    const TransDataTo5HDParams& params, CANNERY_SITE) {
-  uint64_t targets[16], sources[16];
-  for (int i = 0; i < 16; ++i)
-    targets[i] = dst.GetValue(i, site), sources[i] = src.GetValue(i, site);
-  TransDataTo5HD<T>(targets, sources, params, site);
-}
-
-// A 16 by 16 matrix of 16-bit elements.
-template <typename T>
-void Transpose(const LocalTensor<T>& dst, const LocalTensor<T>& src, CANNERY_SITE) {
-  host::Span targets[16], sources[16];
-  for (int i = 0; i < 16; ++i) {
-    targets[i] = dst.span() + i * host::kDataBlock, sources[i] = src.span() + i * host::kDataBlock;
-  }
-  host::transpose_blocks(host::enter("Transpose", site), targets, sources, 2, {});
 }
 
 }  // namespace AscendC

@@ -12,6 +12,49 @@ CANNERY_LIBRARY_FORMS(Power, (typename T),
                       src,
                       unary<host::operations::Power, host::Sources::kScalarTensor>(dst, src, &base))
 
+namespace cannery::host {
+
+// A source of `map`: a tensor, or one value for every element.
+template <typename T>
+class Input {
+ public:
+  Input(const LocalTensor<T>& tensor) : tensor_(&tensor) {}
+  template <typename Number, typename = std::enable_if_t<std::is_convertible_v<Number, T>>>
+  Input(Number value) : value_(value) {}
+
+  Wide<T> read(Block& block, uint32_t index, bool& unwritten) const {
+    if (!tensor_) return value_;
+    check_aligned(block, tensor_->span(), "a source");
+    Cell<T> cell = read_cell<T>(
+        block, locate(block, tensor_->span(), "a source", index * sizeof(T), sizeof(T)));
+    unwritten |= cell.unwritten;
+    return cell.value;
+  }
+
+ private:
+  const LocalTensor<T>* tensor_ = nullptr;
+  T value_ = {};
+};
+
+// For operations with more sources than an instruction has. `compute(at)` gives one element, and
+// reads that of an Input with `at(input)`.
+template <typename T, typename Compute>
+void map(const Call& call, const LocalTensor<T>& dst, uint32_t count, Compute compute) {
+  Block& block = enter(call.name, call.site);
+  uint32_t to = locate_operand(block, dst.span(), "dst", count * sizeof(T));
+  for (uint32_t i = 0; i < count; ++i) {
+    bool unwritten = false;
+    T value = compute([&](const auto& input) { return input.read(block, i, unwritten); });
+    write_cell<T>(block, to + i * sizeof(T), {value, unwritten});
+  }
+}
+
+// A parameter that takes a tensor of T or a number.
+template <typename T>
+using Either = Scalar<Input<T>>;
+
+}  // namespace cannery::host
+
 namespace AscendC {
 
 // The precise variant, whose option is the length of its series.
@@ -69,11 +112,42 @@ CANNERY_CLAMP(ClampMax, Min)
 #undef CANNERY_CLAMP
 
 template <typename T>
-void Clamp(const LocalTensor<T>& dst, const LocalTensor<T>& src, host::Scalar<T> least,
-           host::Scalar<T> most, uint32_t count, CANNERY_SITE) {
-  ClampMin(dst, src, least, count, site);
-  ClampMax(dst, dst, most, count, site);
+void Clamp(const LocalTensor<T>& dst, const LocalTensor<T>& src, host::Either<T> least,
+           host::Either<T> most, uint32_t count, CANNERY_SITE) {
+  using namespace host::operations;
+  host::map({"Clamp", site}, dst, count, [&](auto at) {
+    return minimum(maximum(at(host::Input<T>(src)), at(least)), at(most));
+  });
 }
+
+template <typename T, typename U>
+void Where(const LocalTensor<T>& dst, host::Either<T> yes, host::Either<T> no,
+           const LocalTensor<U>& condition, uint32_t count, CANNERY_SITE) {
+  host::map({"Where", site}, dst, count,
+            [&](auto at) { return at(at(host::Input<U>(condition)) ? yes : no); });
+}
+
+CANNERY_WITH_SCRATCH(Fma, (typename T),
+                     (const LocalTensor<T>& dst, host::Either<T> a, host::Either<T> b,
+                      host::Either<T> c),
+                     (uint32_t count), host::map({"Fma", site}, dst, count, [&](auto at) {
+                       return __builtin_fmaf(at(a), at(b), at(c));
+                     }))
+
+CANNERY_WITH_SCRATCH(SwiGLU, (typename T),
+                     (const LocalTensor<T>& dst, host::Either<T> up, host::Either<T> gate,
+                      float beta),
+                     (uint32_t count), host::map({"SwiGLU", site}, dst, count, [&](auto at) {
+                       return at(up) * at(gate) * host::operations::sigmoid(beta * at(gate));
+                     }))
+
+CANNERY_WITH_SCRATCH(AscendQuant, (typename T),
+                     (const LocalTensor<int8_t>& dst, const LocalTensor<T>& src),
+                     (float scale, float offset, uint32_t count),
+                     host::map({"AscendQuant", site}, dst, count, [&](auto at) {
+                       return host::convert<int8_t>(at(host::Input<T>(src)) * scale + offset,
+                                                    RoundMode::CAST_RINT);
+                     }))
 
 // `dst = a + b` and its kin work on the whole of dst.
 #define CANNERY_TENSOR_OPERATOR(symbol, Name)                                                \

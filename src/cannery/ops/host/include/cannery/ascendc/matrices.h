@@ -23,6 +23,15 @@ struct SoftMaxShapeInfo {
   uint32_t srcM, srcK, oriSrcM, oriSrcK;
 };
 
+struct CumSumInfo {
+  uint32_t outter, inner;
+};
+
+struct CumSumConfig {
+  bool isLastAxis = true, isReuseSource = false, outputLastRow = false;
+};
+inline constexpr CumSumConfig defaultCumSumConfig{true, false, true};
+
 // A is an axis that stays, and R one that is reduced.
 namespace Pattern::Reduce {
 struct AR {};
@@ -81,6 +90,26 @@ void reduce_matrix(const Call& call, const LocalTensor<T>& dst, const LocalTenso
   }
 }
 
+template <typename T>
+void accumulate(Block& block, const LocalTensor<T>& dst, const LocalTensor<T>* last_row,
+                const LocalTensor<T>& src, AscendC::CumSumInfo shape, bool by_rows) {
+  Matrix<T> in(block, src, "src", shape.outter, shape.inner, shape.inner);
+  Matrix<T> out(block, dst, "dst", shape.outter, shape.inner, shape.inner);
+  for (uint32_t line = 0; line < (by_rows ? in.rows : in.columns); ++line) {
+    Line from = by_rows ? in.row(line) : in.column(line),
+         to = by_rows ? out.row(line) : out.column(line);
+    Cell<Wide<T>> sum{};
+    for (uint32_t i = 0; i < from.count; ++i) {
+      Cell<T> next = read_cell<T>(block, from.address + i * from.step);
+      sum = {sum.value + next.value, sum.unwritten || next.unwritten};
+      write_cell<T>(block, to.address + i * to.step, {sum.value, sum.unwritten});
+    }
+  }
+  if (!last_row || out.rows == 0) return;
+  uint32_t to = locate_operand(block, last_row->span(), "lastRowTensor", out.pitch);
+  move_local(block, to, out.at(out.rows - 1, 0), out.pitch);
+}
+
 // Stretches each axis of length 1, for a vector or a matrix.
 template <typename T>
 void broadcast(Block& block, const LocalTensor<T>& dst, const LocalTensor<T>& src, int32_t dims,
@@ -133,17 +162,6 @@ void softmax(Site site, const LocalTensor<T>& dst, const LocalTensor<U>* sums,
 
 }  // namespace cannery::host
 
-// Defines a function both with and without the scratch tensor that goes between its two lists.
-#define CANNERY_WITH_SCRATCH(Name, types, before, after, ...)                         \
-  template <CANNERY_UNPACK types, auto... options>                                    \
-  void Name(CANNERY_UNPACK before, CANNERY_UNPACK after, CANNERY_SITE) {              \
-    __VA_ARGS__;                                                                      \
-  }                                                                                   \
-  template <CANNERY_UNPACK types, auto... options>                                    \
-  void Name(CANNERY_UNPACK before, const LocalTensor<uint8_t>&, CANNERY_UNPACK after, \
-            CANNERY_SITE) {                                                           \
-    __VA_ARGS__;                                                                      \
-  }
 #define CANNERY_DST_SRC (const LocalTensor<T>& dst, const LocalTensor<T>& src)
 
 namespace AscendC {
@@ -174,6 +192,14 @@ CANNERY_WITH_SCRATCH(SoftMax, (typename T, bool = false, bool = false, bool = fa
                       const LocalTensor<U>& maxima, const LocalTensor<T>& src),
                      (const SoftMaxTiling& tiling, const SoftMaxShapeInfo& shape = {}),
                      host::softmax(site, dst, &sums, &maxima, src, tiling, shape))
+
+CANNERY_WITH_SCRATCH(CumSum, (typename T, const CumSumConfig& config = defaultCumSumConfig),
+                     (const LocalTensor<T>& dst, const LocalTensor<T>& lastRow,
+                      const LocalTensor<T>& src),
+                     (const CumSumInfo& shape),
+                     host::accumulate(host::enter("CumSum", site), dst,
+                                      config.outputLastRow ? &lastRow : nullptr, src, shape,
+                                      config.isLastAxis))
 
 #define CANNERY_BROADCAST(Name)                                                              \
   template <typename T, int32_t dims, int32_t axis, bool isReuseSource = false>              \

@@ -33,7 +33,9 @@ struct Reduction {
 
   void write_value(Block& block, const Span& out, uint64_t offset) const {
     T result = static_cast<T>(value);
-    write_cell<T>(block, locate(block, out, "dst", offset, sizeof(T)), {result, unwritten});
+    uint32_t address = locate(block, out, "dst", offset, sizeof(T));
+    write_cell<T>(block, address, {result, unwritten});
+    if (!unwritten) block.ub.allow_slack(address);
     memcpy(block.core.last_reduction, &result, sizeof result);
     block.core.last_reduction_index = position;
   }

@@ -21,7 +21,7 @@ namespace cannery::host {
   }
 }
 
-enum class Meeting : uint64_t { kBarrier, kFlag, kMessage };
+enum class Meeting : uint64_t { kBarrier, kFlag, kMessage, kTurn };
 
 constexpr uint64_t key_of(Meeting kind, uint32_t block = 0, uint16_t id = 0) {
   return static_cast<uint64_t>(kind) << 48 | uint64_t{id} << 32 | block;
@@ -121,6 +121,26 @@ void IBWait(const GlobalTensor<int32_t>&, const LocalTensor<int32_t>&, int32_t s
   host::Block& block = host::enter("IBWait", site);
   block.scheduler->await_count(block, host::key_of(host::Meeting::kMessage, sender, id), 1, 1);
 }
+
+// These make the blocks take turns, in order.
+inline void InitDetermineComputeWorkspace(const GlobalTensor<int32_t>&,
+                                          const LocalTensor<int32_t>&) {}
+
+inline void WaitPreBlock(const GlobalTensor<int32_t>&, const LocalTensor<int32_t>&, CANNERY_SITE) {
+  host::Block& block = host::enter("WaitPreBlock", site);
+  if (block.index == 0) return;
+  block.scheduler->await_count(block, host::key_of(host::Meeting::kTurn, block.index), 1, 1);
+}
+
+inline void NotifyNextBlock(const GlobalTensor<int32_t>&, const LocalTensor<int32_t>&,
+                            CANNERY_SITE) {
+  host::Block& block = host::enter("NotifyNextBlock", site);
+  block.scheduler->raise_count(block, host::key_of(host::Meeting::kTurn, block.index + 1));
+}
+
+// A launch ends before the next begins.
+inline void WaitPreTaskEnd() {}
+inline void SetNextTaskStart() {}
 
 // The host's caches are coherent.
 template <typename T, CacheLine line, DcciDst target = DcciDst::CACHELINE_ALL>

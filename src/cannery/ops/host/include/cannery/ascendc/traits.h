@@ -15,7 +15,7 @@ using std::bool_constant, std::conditional, std::conditional_t, std::enable_if, 
     std::is_convertible, std::is_convertible_v, std::is_integral, std::is_integral_v,
     std::is_pointer, std::is_same, std::is_same_v, std::remove_const, std::remove_const_t,
     std::remove_cv, std::remove_cv_t, std::remove_pointer, std::remove_reference,
-    std::remove_reference_t, std::true_type;
+    std::remove_reference_t, std::true_type, std::is_void, std::is_array, std::is_reference;
 using ::max, ::min, ::sqrt;
 // clang-format on
 
@@ -106,3 +106,27 @@ int64_t ScalarGetSFFValue(uint64_t value) {
 inline int64_t ScalarCountLeadingZero(uint64_t value) { return CountLeadingZero(value); }
 
 }  // namespace AscendC
+
+// The helpers that CANN's own operator libraries share.
+namespace Ops::Base {
+
+template <typename T>
+constexpr T FloorDiv(T a, T b) {
+  return b == 0 ? a : a / b;
+}
+template <typename T>
+constexpr T CeilDiv(T a, T b) {
+  return FloorDiv<T>(a, b) + (b != 0 && a % b > 0);
+}
+template <typename T>
+constexpr T FloorAlign(T a, T b) {
+  return FloorDiv<T>(a, b) * b;
+}
+template <typename T>
+constexpr T CeilAlign(T a, T b) {
+  return CeilDiv<T>(a, b) * b;
+}
+constexpr uint32_t GetUbBlockSize() { return cannery::host::kDataBlock; }
+constexpr uint32_t GetVRegSize() { return cannery::host::kRepeatBytes; }
+
+}  // namespace Ops::Base

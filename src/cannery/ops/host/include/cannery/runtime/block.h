@@ -63,7 +63,7 @@ struct Block {
   CoreState core;
   Call call;  // The API call in progress, or the last one.
 
-  // Calls that read unwritten UB, by the number that UnifiedBuffer keeps. Entry 0 is empty.
+  // Calls that read unwritten UB, by the number that UnifiedBuffer keeps. The ends are empty.
   Call origins[256];
   uint32_t origin_count;
   uint8_t origin;  // Of the unwritten UB that this call has read.
@@ -82,15 +82,15 @@ struct Block {
 
   // Notes that this call reads the unwritten byte at `address`.
   [[gnu::noinline]] void trace(uint32_t address) {
-    if ((origin = ub.origin(address))) return;
-    origin = number_call();
+    origin = ub.origin(address);
+    if (origin == 0 || origin == UnifiedBuffer::kSlack) origin = number_call();
   }
 
   uint8_t number_call() {
     for (uint32_t number = 1; number < origin_count; ++number) {
       if (origins[number].same_as(call)) return number;
     }
-    if (origin_count == 256) return 0;
+    if (origin_count == UnifiedBuffer::kSlack) return 0;
     origins[origin_count] = call;
     return origin_count++;
   }

@@ -56,7 +56,7 @@ class GlobalMemory {
     block.ub.set_written(to, size);
     const uint8_t* marks = read_marks(region, from, size);
     for (uint32_t i = 0; marks && i < size; ++i) {
-      if (marks[i] < kFirstSpill) continue;
+      if (marks[i] < kSlack) continue;
       block.origin = block.number_call();
       set_unwritten(block, to + i, 1);
     }
@@ -77,7 +77,7 @@ class GlobalMemory {
 
   [[gnu::noinline]] void read(Block& block, void* value, Pointer from, uint32_t size) {
     const uint8_t* marks = read_marks(check(block, from, size, false), from, size);
-    if (marks && marks[0] >= kFirstSpill) {
+    if (marks && marks[0] >= kSlack) {
       block.fail("reads global memory that was copied from UB that was never written");
     }
     memcpy(value, from.address, size);
@@ -135,8 +135,8 @@ class GlobalMemory {
     uint32_t block;
   };
 
-  // A mark is the number of a spill, or says that the byte is the sound part of one.
-  enum Mark : uint8_t { kClean, kBesideSpill, kFirstSpill };
+  // A mark is the number of a spill, or says that the byte is the sound part of one, or slack.
+  enum Mark : uint8_t { kClean, kBesideSpill, kSlack, kFirstSpill };
 
   struct Shadow {
     uint8_t* marks;  // One for each byte of the region, made at its first spill.
@@ -238,7 +238,11 @@ class GlobalMemory {
     uint8_t number = number_spill(block, block.origins[block.ub.origin(from + first)]);
     uint8_t* marks = marks_at(region, to);
     for (uint32_t i = 0; i < size; ++i) {
-      marks[i] = block.ub.mark(from + i) ? number : greater<uint8_t>(marks[i], kBesideSpill);
+      bool is_slack = block.ub.origin(from + i) == UnifiedBuffer::kSlack;
+      uint8_t mark = !block.ub.mark(from + i) ? uint8_t{kBesideSpill}
+                     : is_slack               ? uint8_t{kSlack}
+                                              : number;
+      marks[i] = greater(marks[i], mark);
     }
   }
 

@@ -79,7 +79,7 @@ class Launch {
     block.scheduler = &scheduler_;
     block.core = {};
     block.call = {nullptr, options_.site};
-    block.origins[0] = block.loose_scalar = {};
+    block.origins[0] = block.origins[UnifiedBuffer::kSlack] = block.loose_scalar = {};
     block.origin_count = 1, block.origin = 0, block.loan_count = 0;
     block.held = nullptr;
     block.interruptible = false;

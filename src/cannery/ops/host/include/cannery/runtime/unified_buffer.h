@@ -56,6 +56,12 @@ class UnifiedBuffer {
   // The number of the call that computed this from unwritten UB; 0 if nothing has touched it.
   uint8_t origin(uint32_t address) const { return origins_[address / kDataBlock]; }
 
+  // A reduction gives one element, and DataCopy can only take it out with its whole data block.
+  // The rest of that block has this origin: it may be stored, though not computed on.
+  static constexpr uint8_t kSlack = 255;
+
+  void allow_slack(uint32_t address) { origins_[address / kDataBlock] = kSlack; }
+
   [[gnu::noinline]] void set_written(uint32_t address, uint32_t size) {
     static constexpr uint8_t kNone[kDataBlock] = {};
     uint32_t head = lesser<uint32_t>(round_up(address) - address, size);
