@@ -52,7 +52,7 @@ class Loader:
             name, needer, inherited = wanted.popleft()
             if name in asked or name in closure.loaded or name.startswith("libpython"):
                 continue
-            asked.add(name)
+            asked.update((name, os.path.basename(name)))
             copies = self._copies(name, needer, inherited, preloaded)
             found = self._first_fit(name, needer.path if needer else name, copies)
             if isinstance(found, Unmet):

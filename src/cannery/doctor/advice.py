@@ -1,0 +1,76 @@
+"""What to do about a cause that a log suggests and this machine does not confirm."""
+
+from cannery.doctor import chip, fixes
+from cannery.doctor.finding import lines, remark
+from cannery.machine.packages import CANN_NEEDS
+from cannery.machine.snapshot import Snapshot
+
+_ASK_DOCTOR = lines(remark("Where the failure happened, and as the same user:"), "cannery doctor")
+_ADVICE = {
+    "driver-missing": fixes.mount_driver(),
+    "env-not-loaded": lines(fixes.LOAD_ENV, remark("or start it as: cannery env -- COMMAND")),
+    "mixed-installs": lines(remark("Keep one install, and source no other:"), fixes.LOAD_ENV),
+    "device-permission": lines(
+        "ls -ln /dev/davinci*; id",
+        remark("Join the nodes' group. A container's root needs CAP_DAC_OVERRIDE for that."),
+    ),
+    "device-busy": fixes.free_device(),
+    "device-health": "npu-smi info -t health -i 0 -c 0",
+    "visible-devices": lines(
+        remark("Give ascending ids, counted from 0 among the devices that are mounted:"),
+        "export ASCEND_RT_VISIBLE_DEVICES=0",
+    ),
+    "chip-unknown-to-cann": remark(f"Install a newer CANN from {fixes.DOWNLOADS}"),
+    "torch-mismatch": remark("Install the CPU build of torch, and the torch_npu of its release."),
+    "built-for-other-chip": lines(
+        remark("Take the wheel, image or model made for this chip, or build it for:"),
+        "cannery npu-name",
+    ),
+    "atb-abi": lines(remark("With torch installed, this picks the ATB that fits:"), fixes.LOAD_ENV),
+    "library-missing": lines(
+        remark("If this does not help, install the CANN that the program was built for:"),
+        fixes.LOAD_ENV,
+    ),
+    "symbol-missing": remark("Build the library on this system, or use a newer system or image."),
+    "driver-version": remark(f"Install the driver that goes with this CANN from {fixes.DOWNLOADS}"),
+    "operator-missing": remark(
+        "Upgrade CANN and its kernels, or put the custom package on ASCEND_CUSTOM_OPP_PATH."
+    ),
+    "stale-headers": lines(remark("Compile with the flags from:"), "cannery flags"),
+    "hccl": lines(
+        remark("Check that /etc/hccn.conf is there, and agrees with each device:"),
+        "hccn_tool -i 0 -ip -g",
+        remark("Stop leftover jobs. Give jobs that share a machine ports of their own:"),
+        "export HCCL_HOST_SOCKET_PORT_RANGE=auto HCCL_NPU_SOCKET_PORT_RANGE=auto",
+    ),
+    "cwd-not-writable": 'cd "$(mktemp -d)"',
+    "fork-after-init": lines(
+        remark("Start workers with multiprocessing.set_start_method('spawn'), and ask for the"),
+        remark("chip with cannery.npu_name(), which initialises nothing. For vLLM:"),
+        "export VLLM_WORKER_MULTIPROC_METHOD=spawn",
+    ),
+    "repeated-init": remark("Treat 100002 from aclInit as success, or use one process for each."),
+    "static-tls": lines(
+        remark("Load the library that the line names first, as in:"),
+        fixes.extend_path("LD_PRELOAD", "libgomp.so.1"),
+    ),
+    "out-of-memory": lines(
+        remark("Use a smaller batch, or see who else has memory:"), "npu-smi info"
+    ),
+    "offline": remark("Use a prebuilt image, or fetch the archives elsewhere and copy them in."),
+    "virtual-npu": remark("Run the model on a whole card, not on a virtual slice."),
+    "error-code": lines(
+        remark("CANN's own log says more:"), "cannery explain ~/ascend/log/debug/plog/*.log"
+    ),
+}
+
+
+def advice_for(code: str, snapshot: Snapshot) -> str:
+    if code == "chip-kernels-missing":
+        return fixes.install_kernels(snapshot, next(iter(chip.families(snapshot)), "CHIP"))
+    if code == "toolkit-missing":
+        return fixes.install(snapshot, "Ascend-cann-toolkit")
+    if code == "cann-python-deps":
+        needs = ("numpy<2" if name == "numpy" else name for name in CANN_NEEDS)
+        return fixes.pip(snapshot, "install", *needs)
+    return _ADVICE.get(code, _ASK_DOCTOR)
