@@ -1,6 +1,7 @@
 """load_op beside torch.utils.cpp_extension.load, on the same sources at -O2, with no ccache.
 
-Each load is a new process. Its time includes importing the tool, but not importing torch.
+Each load is a new process. Its time includes importing the tool, which is most of the peer's warm
+load, but not importing torch. Warm loads are medians of five, and rebuilds the better of two.
 """
 
 import os
@@ -39,7 +40,8 @@ def measure() -> Iterator[Row]:
     npu = torch_npu_tree("2.13.0") / "torch_npu/include"
     with_npu = light.replace("<torch/library.h>\n", f"<torch/library.h>\n{TORCH_NPU_HEADERS}")
     body = light[light.index("namespace {") : light.index("TORCH_LIBRARY(")]
-    yield from _compare("light headers", with_npu, [npu, npu / "third_party/hccl/inc"], 2.5)
+    yield from _compare("ATen's light headers", light, [], 2.5)
+    yield from _compare("torch_npu's headers", with_npu, [npu, npu / "third_party/hccl/inc"], 2.5)
     yield from _compare(
         "torch/extension.h", f"#include <torch/extension.h>\n{body}{BINDING}", [], 1.5
     )
@@ -70,6 +72,10 @@ def _compare(label: str, text: str, folders: list[Path], edit_target: float) -> 
         yield Row(f"warm load, {label}", "load_op", ours, PEER, peer, 8)
         edit(2)
         remark = f"the first edit takes {load('ours'):.0f} s, to precompile"
-        edit(3)
+        edits = []
+        for number in (3, 4):
+            edit(number)
+            edits.append((load("ours"), load("peer")))
+        ours, peer = map(min, zip(*edits, strict=True))
         feature = f"rebuild after an edit, {label}"
-        yield Row(feature, "load_op", load("ours"), PEER, load("peer"), edit_target, remark)
+        yield Row(feature, "load_op", ours, PEER, peer, edit_target, remark)

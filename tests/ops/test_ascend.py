@@ -10,6 +10,7 @@ import pytest
 
 from cannery import BuildError, CanneryError, UsageError, load_op
 from cannery.ops.build import build
+from cannery.ops.frameworks import require_torch
 from cannery.ops.planner import plan_for, read_source
 from cannery.ops.scaffold import new_project
 from cannery.queries import find_target
@@ -105,7 +106,7 @@ def test_a_kernels_error_comes_with_bishengs_command(machine, tmp_path):
 
 def test_what_is_missing_for_a_device_build_is_named(machine, tmp_path):
     source = write(tmp_path / "k.asc", kernel())
-    with pytest.raises(CanneryError, match="CANN"):
+    with pytest.raises(CanneryError, match=r"No CANN.*--backend host"):
         load_op("tiny", source, backend="ascend")
     install_cann(machine, bisheng=False)
     with pytest.raises(BuildError, match="bisheng"):
@@ -142,3 +143,10 @@ def test_the_starting_operator_adds_on_the_npu(tmp_path):
     ops = load_op("on_npu", source, backend="ascend")
     x, y = torch.randn(2, 1_000_003)
     torch.testing.assert_close(ops.add(x.npu(), y.npu()).cpu(), x + y)
+
+
+def test_another_torch_in_the_same_place_builds_again(machine, tmp_path):
+    install_cann(machine)
+    source, now = write(tmp_path / "a.cpp", ""), require_torch()
+    versions = [now, now, now._replace(version="3.0.0")]
+    assert [built_for("A2", source, torch=each).cached for each in versions] == [False, True, False]

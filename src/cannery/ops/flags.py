@@ -89,10 +89,10 @@ class Flags(NamedTuple):
 
 def flags_for(soc: str | None, backend: str) -> Flags:
     """The flags for an operator, with torch's and torch_npu's where those are installed."""
-    from cannery.machine.toolkits import require_toolkit
+    from cannery.machine.toolkits import find_toolkit
 
     backend, choice = choose_backend(backend, needs_device=False), choose_target(soc)
-    kernels = backend == "ascend" and require_toolkit().tool("bisheng")
+    kernels = backend == "ascend" and (toolkit := find_toolkit()) and toolkit.tool("bisheng")
     sources = [_HOST, _KERNEL] if kernels else [_HOST]
     torch = frameworks.find_torch()
     plan = plan_for("operator", sources, backend=backend, target=choice.target, torch=torch)

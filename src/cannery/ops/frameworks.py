@@ -3,7 +3,7 @@
 import importlib.util
 import os
 import re
-import sysconfig
+import sys
 from typing import NamedTuple
 
 from cannery.errors import BuildError
@@ -21,7 +21,7 @@ class Torch(NamedTuple):
     @property
     def include_dirs(self) -> tuple[str, ...]:
         include = f"{self.home}/include"
-        return (include, f"{include}/torch/csrc/api/include", sysconfig.get_path("include"))
+        return (include, f"{include}/torch/csrc/api/include", _python_headers())
 
 
 class TorchNpu(NamedTuple):
@@ -60,6 +60,15 @@ def require_torch() -> Torch:
 def find_torch_npu() -> TorchNpu | None:
     home = _home("torch_npu")
     return TorchNpu(home, _version(home)) if home else None
+
+
+def _python_headers() -> str:
+    usual = f"{sys.base_prefix}/include/python3.{sys.version_info.minor}{sys.abiflags}"
+    if os.path.isdir(usual):  # asking sysconfig is a tenth of a warm load
+        return usual
+    import sysconfig
+
+    return sysconfig.get_path("include")
 
 
 def _home(package: str) -> str | None:

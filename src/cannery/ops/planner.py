@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from cannery.errors import BuildError, UsageError
+from cannery.errors import BuildError, CANNNotFoundError, UsageError
 from cannery.ops import frameworks
 from cannery.ops.compilers import flag_values, host_compiler
 from cannery.ops.plan import HARDENING_FLAGS, HARDENING_LINK_FLAGS, Plan, Source
@@ -114,7 +114,11 @@ def _for_ascend(
     from cannery.machine.variables import variables_for
     from cannery.ops.layout import ascend_layout
 
-    toolkit = toolkit or require_toolkit()
+    try:
+        toolkit = toolkit or require_toolkit()
+    except CANNNotFoundError as error:
+        way_out = "To build for the CPU instead, pass --backend host or set CANNERY_BACKEND=host."
+        raise CANNNotFoundError(f"{error} {way_out}") from None
     torch_npu = frameworks.find_torch_npu() if torch else None
     layout = ascend_layout(toolkit.home, torch_npu)
     libraries = ["torch_npu"] if torch_npu else []
