@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -143,6 +144,58 @@ def test_a_callback_may_ask_for_a_checkpoint(host):
     for amount in (1, 4, 1):
         add(host, amount)
     assert checkpoints == [("g", 2, [5, 5])]
+
+
+@pytest.mark.parametrize(
+    "meddle",
+    [lambda runner: add(runner, 4), lambda runner: runner.set_state("g", {"total": [9, 9]}, 7)],
+    ids=["run", "set_state"],
+)
+def test_a_checkpoint_has_its_own_steps_state_whatever_an_earlier_callback_did(runner, meddle):
+    runner.add_graph("g", ACCUMULATE, **ACCUMULATOR, summaries=["added"])
+    checkpoints = []
+    runner.on_summary(lambda graph, step, arrays: step == 1 and (meddle(runner), 1 / 0))
+    runner.on_checkpoint(recorder(checkpoints), every=1)
+    with pytest.raises(errors.CallbackError) as caught:
+        add(runner, 1)
+    assert (caught.value.step, checkpoints[-1]) == (1, ("g", 1, [1, 1]))
+
+
+def test_two_graphs_callbacks_can_read_each_others_state(runner):
+    others, both_inside, seen = {"a": "b", "b": "a"}, threading.Barrier(2, timeout=20), []
+
+    def look_across(graph, step, arrays):
+        both_inside.wait()
+        seen.append(runner.get_state(others[graph]).step)
+
+    for name in others:
+        runner.add_graph(name, ACCUMULATE, **ACCUMULATOR)
+    runner.on_checkpoint(look_across, every=1)
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda name: add(runner, 1, name), others))
+    assert seen == [1, 1]
+
+
+def test_a_signal_handler_gets_a_true_checkpoint_at_any_moment_of_a_run(runner):
+    runner.add_graph("g", ACCUMULATE, **ACCUMULATOR)
+    add(runner, 1)
+    checkpoints = []
+    runner.on_checkpoint(recorder(checkpoints))
+
+    def interrupt(frame, event, argument):
+        """Python runs a signal's handler between any two lines, as it does a trace function."""
+        if frame.f_globals["__name__"].startswith("cannery.graph"):
+            runner.checkpoint("g")
+            return interrupt
+        return None
+
+    previous = sys.gettrace()
+    sys.settrace(interrupt)
+    try:
+        add(runner, 1)
+    finally:
+        sys.settrace(previous)
+    assert {(step, *state) for _, step, state in checkpoints} == {(1, 1, 1), (2, 2, 2)}
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,10 @@ if TYPE_CHECKING:
 
 
 class Session(Protocol):
-    """One loaded model. Any thread may call it, but with state only one at a time."""
+    """One loaded model. Any thread may call it, but with state only one at a time.
+
+    It has room for two states, on `side` 0 and 1. Which of them counts is for the caller to say.
+    """
 
     signature: Signature
     device: int | None
@@ -25,14 +28,14 @@ class Session(Protocol):
     def wire(self, state: Mapping[str, str], results: Sequence[str]) -> None:
         """Say, once and before any run, which outputs feed inputs and which are returned."""
 
-    def run(self, feeds: Arrays) -> Arrays:
-        """Run checked inputs. Either returns new arrays and advances the state, or raises."""
+    def run(self, feeds: Arrays, side: int = 0) -> Arrays:
+        """Run checked inputs and return new arrays. The next state goes to the other side."""
 
-    def read_state(self) -> Arrays:
-        """Copies of the state, by input."""
+    def read_state(self, side: int) -> Arrays:
+        """Copies of a state, by input."""
 
-    def write_state(self, arrays: Arrays) -> None:
-        """Replace all of the state with copies of checked arrays, or none of it."""
+    def write_state(self, arrays: Arrays, side: int) -> None:
+        """Replace a state with copies of checked arrays."""
 
     def close(self) -> None: ...
 

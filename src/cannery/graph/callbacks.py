@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from cannery.errors import UsageError
+from cannery.errors import CanneryError, UsageError
 
 if TYPE_CHECKING:
     from cannery.graph.dtypes import Arrays
@@ -43,13 +43,23 @@ class Callbacks:
 
 
 def notify(
-    callbacks: list[Callback], graph: str, step: int, fetch: Callable[[], Arrays]
+    calls: Iterable[tuple[Callback, Callable[[], Arrays]]], graph: str, step: int
 ) -> list[Exception]:
-    """Call each with arrays of its own. One that raises does not cost the others their turn."""
-    errors = []
-    for callback in callbacks:
+    """Call each with the arrays that its companion fetches, and return what went wrong.
+
+    All are fetched first, since a callback may run the graph or set its state. One that raises
+    does not cost the others their turn.
+    """
+    ready = []
+    errors: list[Exception] = []
+    for callback, fetch in calls:
         try:
-            callback(graph, step, fetch())
+            ready.append((callback, fetch()))
+        except CanneryError as error:
+            errors.append(error)
+    for callback, arrays in ready:
+        try:
+            callback(graph, step, arrays)
         except Exception as error:
             errors.append(error)
     return errors

@@ -68,7 +68,7 @@ class HostSession:
         self.signature = signature
         self.cached = cached
         self._session = session
-        self._state: Arrays = {}
+        self._states: list[Arrays] = [{}, {}]
         self._extended = any(is_extended(s.dtype) for s in signature.inputs + signature.outputs)
 
     def wire(self, state: Mapping[str, str], results: Sequence[str]) -> None:
@@ -76,9 +76,10 @@ class HostSession:
         self._results = results
         self._fetched = list(dict.fromkeys([*results, *state.values()]))
 
-    def run(self, feeds: Arrays) -> Arrays:
+    def run(self, feeds: Arrays, side: int = 0) -> Arrays:
         if self._pairs:
-            feeds = feeds | self._state
+            feeds = feeds | self._states[side]
+            self._states[1 - side] = {}  # or the run would hold three states at once
         try:
             if self._extended:
                 given = {name: _to_ort(value) for name, value in feeds.items()}
@@ -90,21 +91,21 @@ class HostSession:
         except Exception as error:
             raise RunError(str(error) if self._session else "It has been removed.") from error
         outputs = dict(zip(self._fetched, values))  # noqa: B905 (a keyword slows every call)
-        return self._advance(outputs) if self._pairs else outputs
+        return self._keep_state(outputs, 1 - side) if self._pairs else outputs
 
-    def read_state(self) -> Arrays:
-        return _copies(self._state)
+    def read_state(self, side: int) -> Arrays:
+        return _copies(self._states[side])
 
-    def write_state(self, arrays: Arrays) -> None:
-        self._state = _copies(arrays)
+    def write_state(self, arrays: Arrays, side: int) -> None:
+        self._states[side] = _copies(arrays)
 
     def close(self) -> None:
         self._session = None
 
-    def _advance(self, outputs: Arrays) -> Arrays:
+    def _keep_state(self, outputs: Arrays, side: int) -> Arrays:
         for spec, output in self._pairs:
             check_next_state(spec, outputs[output].shape)
-        self._state = {spec.name: outputs[output] for spec, output in self._pairs}
+        self._states[side] = {spec.name: outputs[output] for spec, output in self._pairs}
         kept = {output for _, output in self._pairs}
         return {n: outputs[n].copy() if n in kept else outputs[n] for n in self._results}
 

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import copy
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from time import perf_counter
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cannery.errors import UsageError
 from cannery.graph.backend import Session
 from cannery.graph.batching import Batcher
-from cannery.graph.callbacks import Callbacks, notify
+from cannery.graph.callbacks import Callback, Callbacks, notify
 from cannery.graph.errors import CallbackError, InputError, QueueFullError, RunError
 from cannery.graph.inputs import InputChecker, Inputs
 from cannery.graph.options import GraphOptions
@@ -52,6 +52,16 @@ class Hooks:
     checkpoint: Callbacks
 
 
+class _Position(NamedTuple):
+    """The steps taken, and the session's side that holds the state after them.
+
+    One assignment moves both, so neither a failure nor a signal can part a step from its state.
+    """
+
+    step: int
+    side: int
+
+
 class LoadedGraph:
     def __init__(self, name: str, session: Session, options: GraphOptions, hooks: Hooks) -> None:
         signature = session.signature
@@ -72,16 +82,20 @@ class LoadedGraph:
         self._batcher = (
             Batcher(RowRunner(session, options.max_batch), options.max_queue) if batches else None
         )
-        self._execute = self._batcher.run if self._batcher else session.run
+        self._execute: Callable[[Arrays], Arrays] = (
+            self._batcher.run if self._batcher else self._advance if self.state else session.run
+        )
         self._recorder = Recorder()
-        # Held through a step's callbacks, so they see steps in order. They may read the state.
-        self._lock = threading.RLock()
-        self._step = 0
+        self._position = _Position(0, 0)
+        # Held through a step's callbacks, so that they see steps in order.
+        self._turn = threading.RLock()
+        # Never held through a callback, so that two graphs' callbacks can read each other's state.
+        self._state_lock = threading.RLock()
 
     def run(self, inputs: Inputs) -> Arrays:
         if self.state:
-            with self._lock:
-                return self._count_step(self._timed_run(inputs))
+            with self._turn:
+                return self._announce(self._timed_run(inputs))
         outputs = self._timed_run(inputs)
         return self._count_step(outputs) if self._summaries else outputs
 
@@ -109,32 +123,31 @@ class LoadedGraph:
 
     def read_state(self) -> tuple[int, Arrays]:
         self._require_state()
-        with self._lock:
-            return self._step, self._session.read_state()
+        with self._state_lock:
+            step, side = self._position
+            return step, self._session.read_state(side)
 
     def write_state(self, arrays: Mapping[str, Any], step: int | None) -> None:
         try:
             checked = self._check_state(arrays)
         except InputError as error:
             raise InputError(f"The state of graph {self.name!r}: {error}") from error.__cause__
-        with self._lock:
-            self._session.write_state(checked)
-            self._step = self._step if step is None else step
+        with self._turn, self._state_lock:
+            taken, side = self._position
+            self._session.write_state(checked, 1 - side)
+            self._position = _Position(taken if step is None else step, 1 - side)
 
     def checkpoint(self) -> int:
         self._require_state()
         if not (callbacks := self._hooks.checkpoint.of(self.name)):
             raise UsageError("There is no checkpoint callback. Register one with on_checkpoint.")
-        with self._lock:
-            self._raise_first(
-                notify(callbacks, self.name, self._step, self._session.read_state), {}
-            )
-            return self._step
+        with self._turn:
+            return self._notify({}, [], callbacks)
 
     def close(self) -> None:
         if self._batcher:
             self._batcher.drain()
-        with self._lock:
+        with self._turn:
             self._session.close()
 
     def _timed_run(self, inputs: Inputs) -> Arrays:
@@ -151,28 +164,45 @@ class LoadedGraph:
         verb = "failed" if isinstance(error, RunError) else "did not run"
         return type(error)(f"Graph {self.name!r} {verb}. {error}")
 
+    def _advance(self, feeds: Arrays) -> Arrays:
+        with self._state_lock:
+            step, side = self._position
+            outputs = self._session.run(feeds, side)
+            self._position = _Position(step + 1, 1 - side)
+        return outputs
+
     def _count_step(self, outputs: Arrays) -> Arrays:
+        """Runs without state overlap, so they get their steps as they finish."""
+        with self._turn:
+            self._position = self._position._replace(step=self._position.step + 1)
+            return self._announce(outputs)
+
+    def _announce(self, outputs: Arrays) -> Arrays:
+        name, step = self.name, self._position.step
+        on_summary = self._hooks.summary.due(name, step) if self._summaries else []
+        on_checkpoint = self._hooks.checkpoint.due(name, step) if self.state else []
+        if on_summary or on_checkpoint:
+            self._notify(outputs, on_summary, on_checkpoint)
+        return outputs
+
+    def _notify(
+        self, outputs: Arrays, on_summary: Sequence[Callback], on_checkpoint: Sequence[Callback]
+    ) -> int:
+        """Call back about the present step, and return it."""
+        step, side = self._position
+
         def summaries() -> Arrays:
             return {name: copy.copy(outputs[name]) for name in self._summaries}
 
-        with self._lock:
-            self._step += 1
-            name, step, errors = self.name, self._step, []
-            if self._summaries:
-                errors += notify(self._hooks.summary.due(name, step), name, step, summaries)
-            if self.state:
-                due = self._hooks.checkpoint.due(name, step)
-                errors += notify(due, name, step, self._session.read_state)
-            self._raise_first(errors, outputs)
-        return outputs
+        def state() -> Arrays:
+            return self._session.read_state(side)
 
-    def _raise_first(self, errors: list[Exception], outputs: Arrays) -> None:
-        if errors:
+        calls = [(c, summaries) for c in on_summary] + [(c, state) for c in on_checkpoint]
+        if errors := notify(calls, self.name, step):
             causes = "; ".join(f"{type(error).__name__}: {error}" for error in errors)
-            message = (
-                f"Graph {self.name!r} completed step {self._step}, but a callback raised {causes}"
-            )
-            raise CallbackError(message, self._step, outputs) from errors[0]
+            message = f"Graph {self.name!r} completed step {step}, but a callback raised {causes}"
+            raise CallbackError(message, step, outputs) from errors[0]
+        return step
 
     def _require_state(self) -> None:
         if not self.state:

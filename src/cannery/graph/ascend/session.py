@@ -41,7 +41,8 @@ class AscendSession:
         self.cached = cached
         self._device, self._acl = device, device.acl
         # A model id has one set of buffers and one current gear, so calls take turns.
-        self._lock = threading.Lock()
+        # Re-entrant, since a signal handler may ask for a checkpoint in the middle of a run.
+        self._lock = threading.RLock()
         self._closed = False
         with device.current(), ExitStack() as resources:
             self._load(path, declared or Signature((), ()), command_line, resources)
@@ -54,33 +55,35 @@ class AscendSession:
             for spec in self.signature.inputs
             if spec.name in state
         ]
+        self._sides = {spec.name: (now.block, then.block) for spec, now, then in self._pairs}
 
-    def run(self, feeds: Arrays) -> Arrays:
+    def run(self, feeds: Arrays, side: int = 0) -> Arrays:
         with self._lock:
             self._check_open()
+            for spec, now, following in self._pairs:
+                blocks = self._sides[spec.name]
+                now.block, following.block = blocks[side], blocks[1 - side]
             try:
                 with self._device.current():
-                    outputs = self._run(feeds)
+                    return self._run(feeds)
             except (AclError, LibraryError) as error:
                 raise RunError(str(error)) from error
-            self._swap_state()
-        return outputs
 
-    def read_state(self) -> Arrays:
+    def read_state(self, side: int) -> Arrays:
         with self._lock:
             self._check_open()
             with self._device.current():
-                return {s.name: now.block.read(self._in_types[s.name]) for s, now, _ in self._pairs}
+                return {n: pair[side].read(self._in_types[n]) for n, pair in self._sides.items()}
 
-    def write_state(self, arrays: Arrays) -> None:
+    def write_state(self, arrays: Arrays, side: int) -> None:
         with self._lock:
             self._check_open()
             with self._device.current():
-                for spec, now, spare in self._pairs:
+                for spec, now, following in self._pairs:
                     # The two blocks change places at each step, so each must suit both ports.
-                    spare.block.reserve(max(now.size, spare.size))
-                    spare.block.write(arrays[spec.name])
-            self._swap_state()
+                    block = self._sides[spec.name][side]
+                    block.reserve(max(now.size, following.size))
+                    block.write(arrays[spec.name])
 
     def close(self) -> None:
         with self._lock, cleaning_up():
@@ -214,11 +217,6 @@ class AscendSession:
         else:
             dims = aclmdlIODims(dimCount=len(setting), dims=setting)
             self._acl.call("aclmdlSetInputDynamicDims", *where, byref(dims))
-
-    def _swap_state(self) -> None:
-        """The only change to the state. It calls nothing, so it cannot fail halfway."""
-        for _, now, following in self._pairs:
-            now.block, following.block = following.block, now.block
 
     def _check_open(self) -> None:
         if self._closed:
