@@ -27,23 +27,23 @@ struct ScratchSizes {
 namespace AscendC {
 
 inline constexpr cannery::shims::ScratchSizes GetAcosMaxMinTmpSize, GetAcoshMaxMinTmpSize,
-    GetArangeMaxMinTmpSize, GetArithProgressionMaxMinTmpSize, GetAsinMaxMinTmpSize,
-    GetAsinhMaxMinTmpSize, GetAtanMaxMinTmpSize, GetAtanhMaxMinTmpSize, GetAxpyMaxMinTmpSize,
-    GetBitwiseAndMaxMinTmpSize, GetBitwiseNotMaxMinTmpSize, GetBitwiseOrMaxMinTmpSize,
-    GetBitwiseXorMaxMinTmpSize, GetBroadCastMaxMinTmpSize, GetCeilMaxMinTmpSize,
-    GetClampMaxMinTmpSize, GetCosMaxMinTmpSize, GetCoshMaxMinTmpSize, GetCumSumMaxMinTmpSize,
-    GetErfMaxMinTmpSize, GetErfcMaxMinTmpSize, GetExpMaxMinTmpSize, GetFloorMaxMinTmpSize,
-    GetFmaMaxMinTmpSize, GetFmodMaxMinTmpSize, GetFracMaxMinTmpSize, GetGeGLUMaxMinTmpSize,
-    GetGeluMaxMinTmpSize, GetHypotMaxMinTmpSize, GetIsInfMaxMinTmpSize, GetIsNanMaxMinTmpSize,
-    GetLgammaMaxMinTmpSize, GetLogMaxMinTmpSize, GetLog10MaxMinTmpSize, GetLog2MaxMinTmpSize,
-    GetLogicalAndMaxMinTmpSize, GetLogicalNotMaxMinTmpSize, GetLogicalOrMaxMinTmpSize,
-    GetLogicalXorMaxMinTmpSize, GetMeanMaxMinTmpSize, GetPowerMaxMinTmpSize,
-    GetReduceMaxMaxMinTmpSize, GetReduceMeanMaxMinTmpSize, GetReduceMinMaxMinTmpSize,
-    GetReduceProdMaxMinTmpSize, GetReduceSumMaxMinTmpSize, GetRintMaxMinTmpSize,
-    GetRoundMaxMinTmpSize, GetSigmoidMaxMinTmpSize, GetSignMaxMinTmpSize, GetSinMaxMinTmpSize,
-    GetSinhMaxMinTmpSize, GetSumMaxMinTmpSize, GetSwiGLUMaxMinTmpSize, GetTanMaxMinTmpSize,
-    GetTanhMaxMinTmpSize, GetTruncMaxMinTmpSize, GetWhereMaxMinTmpSize, GetXorMaxMinTmpSize,
-    GetSiluTmpSize, GetSwishTmpSize;
+    GetArangeMaxMinTmpSize, GetArithProgressionMaxMinTmpSize, GetAscendQuantMaxMinTmpSize,
+    GetAsinMaxMinTmpSize, GetAsinhMaxMinTmpSize, GetAtanMaxMinTmpSize, GetAtanhMaxMinTmpSize,
+    GetAxpyMaxMinTmpSize, GetBitwiseAndMaxMinTmpSize, GetBitwiseNotMaxMinTmpSize,
+    GetBitwiseOrMaxMinTmpSize, GetBitwiseXorMaxMinTmpSize, GetBroadCastMaxMinTmpSize,
+    GetCeilMaxMinTmpSize, GetClampMaxMinTmpSize, GetCosMaxMinTmpSize, GetCoshMaxMinTmpSize,
+    GetCumSumMaxMinTmpSize, GetErfMaxMinTmpSize, GetErfcMaxMinTmpSize, GetExpMaxMinTmpSize,
+    GetFloorMaxMinTmpSize, GetFmaMaxMinTmpSize, GetFmodMaxMinTmpSize, GetFracMaxMinTmpSize,
+    GetGeGLUMaxMinTmpSize, GetGeluMaxMinTmpSize, GetHypotMaxMinTmpSize, GetIsInfMaxMinTmpSize,
+    GetIsNanMaxMinTmpSize, GetLgammaMaxMinTmpSize, GetLogMaxMinTmpSize, GetLog10MaxMinTmpSize,
+    GetLog2MaxMinTmpSize, GetLogicalAndMaxMinTmpSize, GetLogicalNotMaxMinTmpSize,
+    GetLogicalOrMaxMinTmpSize, GetLogicalXorMaxMinTmpSize, GetMeanMaxMinTmpSize,
+    GetPowerMaxMinTmpSize, GetReduceMaxMaxMinTmpSize, GetReduceMeanMaxMinTmpSize,
+    GetReduceMinMaxMinTmpSize, GetReduceProdMaxMinTmpSize, GetReduceSumMaxMinTmpSize,
+    GetRintMaxMinTmpSize, GetRoundMaxMinTmpSize, GetSigmoidMaxMinTmpSize, GetSignMaxMinTmpSize,
+    GetSinMaxMinTmpSize, GetSinhMaxMinTmpSize, GetSumMaxMinTmpSize, GetSwiGLUMaxMinTmpSize,
+    GetTanMaxMinTmpSize, GetTanhMaxMinTmpSize, GetTruncMaxMinTmpSize, GetWhereMaxMinTmpSize,
+    GetXorMaxMinTmpSize, GetSiluTmpSize, GetSwishTmpSize;
 
 inline uint32_t GetGeluMinTmpSize(const ge::Shape&, uint32_t) {
   return cannery::host::kRepeatBytes;
