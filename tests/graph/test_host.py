@@ -1,8 +1,10 @@
 import os
 import subprocess
 import sys
+import tempfile
 import time
 import warnings
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -54,8 +56,14 @@ def test_a_change_that_keeps_size_and_mtime_is_not_served_from_the_cache(
     assert_allclose(y, X @ -weight, atol=1e-3)
 
 
-def test_weights_changed_through_an_open_memory_map_are_noticed(fresh_cache, tmp_path):
-    path = save_with_weights_apart(linear(floats(600, 600)), tmp_path / "m/m.onnx")
+@pytest.fixture(params=[None, "/dev/shm"], ids=["disk", "tmpfs"])
+def folder(request):
+    with tempfile.TemporaryDirectory(dir=request.param) as name:
+        yield Path(name)
+
+
+def test_weights_changed_through_an_open_memory_map_are_noticed(fresh_cache, folder):
+    path = save_with_weights_apart(linear(floats(600, 600)), folder / "m/m.onnx")
     weight = np.memmap(path.with_name("weights.bin"), "f4", "r+", shape=(600, 600))
     for value in (1, 2):
         weight[:] = value
@@ -82,6 +90,7 @@ def test_a_damaged_or_unwritable_cache_only_costs_time(fresh_cache, tmp_path, mo
     for file in fresh_cache.glob("*/*/*"):
         file.write_bytes(file.read_bytes()[:40])
     assert_array_equal(run_once(tmp_path / "m.onnx")[1], expected)
+    assert [run_once(tmp_path / "m.onnx")[0] for _ in range(2)] == [False, True]
     monkeypatch.setenv("CANNERY_CACHE_DIR", str(tmp_path / "m.onnx/cache"))
     assert_array_equal(run_once(tmp_path / "m.onnx")[1], expected)
 

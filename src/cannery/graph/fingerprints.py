@@ -26,7 +26,8 @@ Contents = bytes | mmap.mmap
 
 def stamp(path: Path) -> Stamp:
     """Changes whenever the file does. A program can set mtime back, but not ctime."""
-    status = path.stat()
+    with path.open("rb") as file:  # NFS may answer a bare stat from its cache, but not an open
+        status = os.fstat(file.fileno())
     return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
@@ -76,9 +77,20 @@ def remembered(path: Path, summarise: Callable[[Contents], Any]) -> Any:
 def _settled(path: Path) -> bool:
     """Whether the next write is sure to change the stamp."""
     # A write through a memory map sets the times only when it dirties a clean page.
+    if _in_memory(path):  # where no page is ever cleaned
+        return False
     with suppress(OSError), path.open("rb") as file:
         os.fsync(file.fileno())
     # A write within the file system's clock tick of the last one leaves the times as they are.
     changed = path.stat().st_ctime_ns
     tick = _SECOND // 50 if changed % _SECOND else 2 * _SECOND
     return time.time_ns() - changed > tick
+
+
+def _in_memory(path: Path) -> bool:
+    """Whether the file is on a tmpfs, as in /dev/shm and often /tmp."""
+    device = path.stat().st_dev
+    number = f"{os.major(device)}:{os.minor(device)}"
+    with suppress(OSError), open("/proc/self/mountinfo", errors="replace") as mounts:
+        return any(line.split()[2] == number and " - tmpfs " in line for line in mounts)
+    return False

@@ -6,6 +6,7 @@ import ctypes
 import logging
 import os
 import platform
+import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import takewhile
@@ -153,7 +154,12 @@ def _start_from_cache(source: Source, options: GraphOptions) -> tuple[Any, bool]
     with cache.obtain("onnx", key, optimise) as entry:
         settings = _settings(options)
         settings.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
-        return _start(entry.path / "model.onnx", settings), cached
+        try:
+            return _start(entry.path / "model.onnx", settings), cached
+        except Exception:
+            if cached:  # it has been damaged since, so let the next load make it again
+                shutil.rmtree(entry.path, ignore_errors=True)
+            raise
 
 
 def _processor() -> list[str]:
