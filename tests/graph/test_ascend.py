@@ -98,6 +98,15 @@ def test_a_process_shared_with_torch_npu_keeps_its_context_and_a_clean_message(a
     acl.call("aclrtDestroyContext", theirs)
 
 
+def test_what_torch_npu_finds_on_a_thread_that_we_used_outlives_the_runner(ascend):
+    acl = Acl(str(ascend.library))
+    with ThreadPoolExecutor(1) as pool, GraphRunner("ascend") as runner:
+        runner.add_graph("g", DOUBLE)
+        pool.submit(runner.run_graph, "g", [X]).result()
+        adopted = [current(acl), pool.submit(current, acl).result()]
+    assert [acl.aclrtSetCurrentContext(context) for context in adopted] == [0, 0]
+
+
 @pytest.mark.parametrize("by_handle", [False, True])
 def test_the_callers_context_is_used_and_left_alive(ascend, by_handle):
     acl, theirs = start_like_torch_npu(ascend, device=1)

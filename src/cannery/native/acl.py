@@ -66,6 +66,7 @@ PROTOTYPES: dict[str, Prototype] = {
     "aclGetRecentErrMsg": (c_char_p, []),
     "aclrtGetSocName": (c_char_p, []),
     "aclrtGetDeviceCount": (_status, [POINTER(c_uint32)]),
+    "aclrtSetDevice": (_status, [c_int32]),
     "aclrtGetDevice": (_status, [POINTER(c_int32)]),
     "aclrtGetRunMode": (_status, [POINTER(_enum)]),
     "aclrtCreateContext": (_status, [POINTER(_context), c_int32]),

@@ -17,6 +17,19 @@ thread_local std::string thread_message;
 constexpr uintptr_t kDeviceBase = uintptr_t{0x5d} << 48;
 constexpr char kPoison = '\xAA';
 
+bool alive(const void* context) {
+  auto& defaults = world().default_contexts;
+  return world().live["context"].count(context) ||
+         std::any_of(defaults.begin(), defaults.end(),
+                     [context](auto& entry) { return &entry.second == context; });
+}
+
+bool can_open(Call& call, int32_t device) {
+  return call.require(world().initialised, "aclInit comes first", ACL_ERROR_UNINITIALIZE) &&
+         call.require(uint32_t(device) < world().devices, "no such device",
+                      ACL_ERROR_RT_INVALID_DEVICEID);
+}
+
 }  // namespace
 
 World::World() {
@@ -80,9 +93,7 @@ char* Call::resolve(const void* address, size_t size) {
   return good ? found->second.bytes.data() : nullptr;
 }
 
-Context* current_context() {
-  return world().live["context"].count(thread_context) ? thread_context : nullptr;
-}
+Context* current_context() { return alive(thread_context) ? thread_context : nullptr; }
 
 void* allocate(size_t size) {
   static uintptr_t next = kDeviceBase;
@@ -142,11 +153,15 @@ aclError aclrtGetRunMode(aclrtRunMode* mode) {
   return call.status;
 }
 
+aclError aclrtSetDevice(int32_t device) {
+  Call call(__func__);
+  if (can_open(call, device)) thread_context = &(world().default_contexts[device] = {device});
+  return call.status;
+}
+
 aclError aclrtCreateContext(aclrtContext* context, int32_t device) {
   Call call(__func__);
-  if (call.require(world().initialised, "aclInit comes first", ACL_ERROR_UNINITIALIZE) &&
-      call.require(uint32_t(device) < world().devices, "no such device",
-                   ACL_ERROR_RT_INVALID_DEVICEID)) {
+  if (can_open(call, device)) {
     *context = thread_context = call.track("context", new Context{device});
   }
   return call.status;
@@ -168,7 +183,7 @@ aclError aclrtSetCurrentContext(aclrtContext context) {
   Call call(__func__);
   if (!call.require(context, "a context cannot be unset")) return call.status;
   // Another library may have destroyed it, through no fault of the caller's.
-  if (!world().live["context"].count(context)) {
+  if (!alive(context)) {
     return call.fail(ACL_ERROR_RT_PARAM_INVALID, "the context has been destroyed");
   }
   thread_context = static_cast<Context*>(context);

@@ -40,6 +40,7 @@ struct World {
   bool initialised = false;
   std::map<uintptr_t, Allocation> memory;
   std::map<std::string, std::set<const void*>> live;  // handles by kind
+  std::map<int, Context> default_contexts;            // by device
   std::map<std::string, long> calls;
   std::map<std::string, Fault> faults;
   std::string violations;

@@ -46,13 +46,19 @@ def cleaning_up() -> Iterator[None]:
 
 
 class Device:
-    """Make one with `create` or `borrow`. Only a created one destroys its context."""
+    """Make one with `create` or `borrow`. Only a created one destroys its context.
 
-    def __init__(self, acl: Acl, context: int, index: int, *, owned: bool) -> None:
+    AscendCL cannot unset a context, so a thread that had none is left with `parting`.
+    """
+
+    def __init__(
+        self, acl: Acl, context: int, index: int, *, owned: bool, parting: int | None = None
+    ) -> None:
         self.index = index
         self.acl = acl
         self._context = context
         self._owned = owned
+        self._parting = parting
         mode = c_int()
         try:
             with self.current():
@@ -76,12 +82,16 @@ class Device:
                 f"There is no device {index}: this process sees {count.value}, numbered from 0 "
                 "after ASCEND_RT_VISIBLE_DEVICES is applied."
             )
-        previous = _current_context(acl)
-        acl.call("aclrtCreateContext", byref(context), index)  # which also makes it current
+        previous, default = _current_context(acl), None
         try:
-            return cls(acl, context.value or 0, index, owned=True)
+            # torch_npu, started later, adopts whichever context it finds on its thread. That must
+            # be the device's default one, which lasts, and not ours, which close() destroys.
+            acl.call("aclrtSetDevice", index)
+            default = _current_context(acl)
+            acl.call("aclrtCreateContext", byref(context), index)  # which also makes it current
+            return cls(acl, context.value or 0, index, owned=True, parting=default)
         finally:
-            _restore(acl, previous)
+            _restore(acl, previous or default)
 
     @classmethod
     def borrow(cls, acl: Acl, context: int | str) -> Device:
@@ -97,7 +107,7 @@ class Device:
         return cls(acl, handle, index.value, owned=False)
 
     def current(self) -> AbstractContextManager[None]:
-        return _using(self.acl, self._context)
+        return _using(self.acl, self._context, self._parting)
 
     def close(self) -> None:
         if self._owned:
@@ -107,7 +117,7 @@ class Device:
 
 
 @contextmanager
-def _using(acl: Acl, context: int) -> Iterator[None]:
+def _using(acl: Acl, context: int, parting: int | None = None) -> Iterator[None]:
     """Work in `context`, then give the thread back its own, which may be torch_npu's."""
     previous = _current_context(acl)
     if previous == context:
@@ -117,7 +127,7 @@ def _using(acl: Acl, context: int) -> Iterator[None]:
     try:
         yield
     finally:
-        _restore(acl, previous)
+        _restore(acl, previous or parting)
 
 
 def _current_context(acl: Acl) -> int | None:
@@ -131,6 +141,6 @@ def _current_context(acl: Acl) -> int | None:
 
 
 def _restore(acl: Acl, context: int | None) -> None:
-    if context:  # a thread that had none keeps ours: AscendCL cannot unset a context
+    if context:
         with cleaning_up():
             acl.call("aclrtSetCurrentContext", context)
