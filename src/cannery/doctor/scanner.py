@@ -5,20 +5,20 @@ A search for each phrase would take too long, so long phrases are first sieved a
 """
 
 import re
-import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import BinaryIO, NamedTuple
 
 _BLOCK = 1 << 18
 _OVERLAP = 1024
-"""Each block is read with the end of the one before. No match may be longer than this."""
+"""Each block is read with the end of the one before."""
+_REACH = 700
+"""No subject may be longer than this."""
 _WORD = 8
 _SIEVED = 2 * _WORD - 1
 _SUBJECT_LIMIT = 200
 _CONTEXT = 160
 _COLOUR = re.compile(rb"\x1b\[[0-9;?]{0,40}[A-Za-z]")
-_COMMON_COLOURS = 6
 
 
 class Phrase(NamedTuple):
@@ -48,7 +48,7 @@ def scan(stream: BinaryIO, phrases: Sequence[Phrase]) -> list[Sighting]:
     tail, line_number = b"", 1
     while block := stream.read(_BLOCK):
         window = tail + block
-        window = _without_colours(window) if b"\x1b" in window else window
+        window = _COLOUR.sub(b"", window) if b"\x1b" in window else window
         for finder in sieve.candidates(window):
             tally.add(finder, window, line_number)
         # What lies in the overlap, whole or cut off by its edge, has been counted twice.
@@ -57,15 +57,6 @@ def scan(stream: BinaryIO, phrases: Sequence[Phrase]) -> list[Sighting]:
         tail = window[-_OVERLAP:]
         line_number += window.count(b"\n", 0, len(window) - len(tail))
     return tally.sightings()
-
-
-def _without_colours(window: bytes) -> bytes:
-    """A log uses few colours, and replacing a literal is far faster than a pattern."""
-    for _ in range(_COMMON_COLOURS):
-        if not (colour := _COLOUR.search(window)):
-            return window
-        window = window.replace(colour[0], b"")
-    return _COLOUR.sub(b"", window)
 
 
 class _Finder:
@@ -78,8 +69,13 @@ class _Finder:
     def count(self, window: bytes) -> dict[bytes, int]:
         if self.phrase.subject is None:
             return {b"": times} if (times := window.count(self.text)) else {}
-        if len(self.text) >= _WORD and self.text not in window:  # far faster than the pattern
-            return {}
+        if len(self.text) >= _WORD:  # only what is near it need be read by the slower pattern
+            first, *others = window.split(self.text)
+            if self.phrase.before:
+                near = (part[-_REACH:] for part in (first, *others)[:-1])
+                window = self.text.join((*near, b""))
+            else:
+                window = self.text.join((b"", *(part[:_REACH] for part in others)))
         found = Counter(self._pattern.findall(window[:: self._step]))
         return {subject[:: self._step]: times for subject, times in found.items()}
 
@@ -92,19 +88,23 @@ class _Finder:
 
 class _Sieve:
     def __init__(self, phrases: Iterable[Phrase]) -> None:
-        finders = [_Finder(phrase) for phrase in phrases]
-        self._short = [finder for finder in finders if len(finder.text) < _SIEVED]
-        self._by_word: dict[int, list[_Finder]] = {}
-        for finder in finders:
-            for start in range(_WORD if finder not in self._short else 0):
-                word = int.from_bytes(finder.text[start : start + _WORD], sys.byteorder)
-                self._by_word.setdefault(word, []).append(finder)
-        self._words = frozenset(self._by_word)
+        # However a phrase is aligned, one of its eight sets of words is then in the window.
+        self._alignments = {
+            _Finder(phrase): [set(_words(phrase.text.encode()[start:])) for start in range(_WORD)]
+            if len(phrase.text) >= _SIEVED
+            else [set()]
+            for phrase in phrases
+        }
+        self._words = {w for sets in self._alignments.values() for words in sets for w in words}
 
     def candidates(self, window: bytes) -> Iterator[_Finder]:
-        words = memoryview(window)[: len(window) // _WORD * _WORD].cast("Q")
-        hits = (self._by_word[word] for word in sorted(self._words.intersection(words)))
-        return iter(dict.fromkeys((*self._short, *(f for finders in hits for f in finders))))
+        """The finders whose text may be in the window."""
+        present = self._words.intersection(_words(window))
+        return (f for f, sets in self._alignments.items() if any(map(present.issuperset, sets)))
+
+
+def _words(data: bytes) -> Iterable[int]:
+    return memoryview(data)[: len(data) // _WORD * _WORD].cast("Q")
 
 
 class _Tally:
@@ -118,7 +118,7 @@ class _Tally:
         for subject, count in finder.count(window).items():
             if subject not in times and len(times) < _SUBJECT_LIMIT:
                 positions = positions or finder.first_positions(window)
-                at = positions[subject]
+                at = positions.get(subject, 0)
                 place = line_number + window.count(b"\n", 0, at), _line_around(window, at)
                 times[subject], self._first[finder.phrase, subject] = 0, place
             if subject in times:

@@ -1,4 +1,7 @@
-"""The lines that failures leave in logs: what each means, and its likely causes, best first."""
+"""The lines that failures leave in logs: what each means, and its likely causes, best first.
+
+A text of under 15 bytes costs a pass over the whole log, and a longer one next to nothing.
+"""
 
 from typing import NamedTuple
 
@@ -17,12 +20,18 @@ def _line(text: str, meaning: str, causes: str, subject: str | None = None) -> S
     return Signature(Phrase(text, subject), meaning, tuple(causes.split()))
 
 
+def _lines(
+    texts: tuple[str, ...], meaning: str, causes: str, subject: str | None = None
+) -> list[Signature]:
+    return [_line(text, meaning, causes, subject) for text in texts]
+
+
 _FILE = r"([\w.+/-]{1,200})"
 _STATUS = r"(?: is)?[ :=\[(]{1,4}([1-5][0-9]{5}|-8[0-9]{3})(?![0-9]|\.[0-9])"
 
 # What these mean depends on their subject: see explanation.py.
 LIBRARY = Phrase(": cannot open shared object file", r"([\w.+-]{1,100})", before=True)
-LINKED_LIBRARY = Phrase("cannot find -l", r"([\w.+-]{1,100})")
+LINKED_LIBRARY = Phrase(": cannot find -l", r"([\w.+-]{1,100})")
 SYMBOL = Phrase("undefined symbol: ", r"([\w.$]{1,600})")
 # People also paste the symbol alone. A backtrace has an offset after each of its names.
 BARE_SYMBOL = Phrase(
@@ -42,16 +51,16 @@ OPERATOR = Phrase("GetWorkspaceSize not in ", r"(\w{1,100})", before=True)
 
 # These find error codes: `error code is 507899`, `ErrCode=507899`, `ret is -8005`, `EZ9999:`.
 CODE_PHRASES = (
-    Phrase("rr", r"(?:or)?(?:[ _]?(?:[cC]ode|no))?" + _STATUS),
-    Phrase(
-        "re", r"(?:t(?:urn(?:ed)?)?(?:[ _]?[cC]ode)?|(?<=failure)|(?<=runtime re)sult)" + _STATUS
-    ),
+    Phrase("rr", r"(?:or)?(?:[ _]?[cC]ode)?" + _STATUS),
+    Phrase("ret", r"(?:urn(?:ed)?)?(?:[ _]?[cC]ode)?" + _STATUS),
+    Phrase("runtime result ", _STATUS),
     Phrase("E", r"(?<!\wE)(RR[0-9]{5}|[1-9B-Z][0-9]{4})(?=[:\[\]\s]|\Z)"),
     Phrase("ACL_ERROR_", r"(?!NONE)([A-Z_]{1,60})"),
 )
 
 _NO_KERNELS = "chip-kernels-missing mixed-installs env-not-loaded"
 _NO_DEVICE = "device-permission driver-missing device-busy visible-devices"
+_OLDER_HEADER = "The compiler took an ACL header older than CANN's, most likely torch_npu's."
 _COMPILER_START = "cann-python-deps env-not-loaded package-shadowed"
 
 SIGNATURES = (
@@ -66,10 +75,9 @@ SIGNATURES = (
         r"([^\n]{0,20}?(?:fail|not exist|No such))",
     ),
     _line(
-        "call aclnn",
-        "aclnn{} failed with an inner error, as it does without the chip's kernels.",
+        " failed, detail:EZ9999",
+        "An operator failed with an inner error, as it does without the chip's kernels.",
         "chip-kernels-missing",
-        r"(\w{1,80}) failed, detail: ?EZ9999",
     ),
     _line(
         "bin package does not match",
@@ -97,10 +105,9 @@ SIGNATURES = (
         "built-for-other-chip",
     ),
     _line(
-        "SOC_VERSION ",
-        "This CANN's CMake files cannot build kernels for {}.",
+        "does not support, the support list",
+        "This CANN's CMake files cannot build kernels for the chip.",
         "chip-unknown-to-cann",
-        r"([\w-]{1,40}) does not support",
     ),
     _line(
         "soc name failed",
@@ -123,15 +130,17 @@ SIGNATURES = (
         "torch is not the CPU build that torch_npu needs.",
         "torch-mismatch",
     ),
-    _line(
-        "version `",
-        "A library needs {}, which this system's C or C++ library is too old to have.",
-        "symbol-missing",
-        r"((?:GLIBC|GLIBCXX|CXXABI|GCC|GOMP)_[0-9.]{1,20})' not found",
+    *(
+        _line(
+            f"version `{library}_",
+            f"A library needs {library}_{{}}, which this system is too old to have.",
+            "symbol-missing",
+            r"([0-9.]{1,20})' not found",
+        )
+        for library in ("GLIBC", "GLIBCXX", "CXXABI")
     ),
-    _line("np.float_` ", "CANN's compiler uses a name that NumPy 2 removed.", "cann-python-deps"),
-    _line(
-        "attribute 'float_'",
+    *_lines(
+        ("`np.float_` removed", "`np.float_` was removed", "no attribute 'float_'"),
         "CANN's compiler uses a name that NumPy 2 removed.",
         "cann-python-deps",
     ),
@@ -166,17 +175,13 @@ SIGNATURES = (
         "CMake looked for a file in a CANN install that does not have it.",
         "mixed-installs env-not-loaded",
     ),
-    _line(
-        "ACL_FLOAT",
-        "The compiler took an ACL header that is older than CANN's, most likely torch_npu's.",
+    *_lines(
+        ("ACL_FLOAT8_E5M2", "ACL_FLOAT8_E4M3FN", "ACL_FLOAT8_E8M0", "ACL_FLOAT4_E2M1"),
+        _OLDER_HEADER,
         "stale-headers",
-        r"([48]_E\w{1,10})[^\n\w]{1,8}(?:was not declared|undeclared)",
+        r"([^\n\w]{1,8}(?:was not declared|undeclared))",
     ),
-    _line(
-        "undeclared identifier 'ACL_",
-        "The compiler took an ACL header that is older than CANN's, most likely torch_npu's.",
-        "stale-headers",
-    ),
+    _line("undeclared identifier 'ACL_", _OLDER_HEADER, "stale-headers"),
     _line("-download] Error", "The build downloads a dependency, and could not.", "offline"),
     _line("Each download failed", "The build downloads a dependency, and could not.", "offline"),
     _line(
@@ -190,24 +195,27 @@ SIGNATURES = (
         "static-tls",
     ),
     _line("NPU out of memory", "The device ran out of memory.", "out-of-memory"),
-    _line(
-        "Hccl",
-        "Hccl{} failed: the ranks could not reach each other, or their addresses are stale.",
+    *_lines(
+        ("HcclCommPrepare", "cclCommInitRootInfo", "cclCommInitClusterInfo", "HcclGetRootInfo"),
+        "HCCL's set-up failed: the ranks cannot reach each other, or their addresses are stale.",
         "hccl",
-        r"((?:Comm|GetRootInfo)\w{0,40})(?:\([^\n]{0,200}?\))?[ ,]{1,2}(?:fail|error)",
+        r"\w{0,20}(?:\([^\n]{0,200}?\))?[ ,]{1,2}(fail|error)",
     ),
     _line(
         "check the port status",
         "HCCL's port is taken, most likely by another job on this machine.",
         "hccl",
     ),
-    _line(
-        "hccn.conf",
-        "/etc/hccn.conf, which holds the devices' addresses, cannot be read.",
+    *_lines(
+        (
+            "hccn.conf not found",
+            "hccn.conf does not exist",
+            "hccn.conf: No such",
+            "y: '/etc/hccn.conf",
+        ),
+        "/etc/hccn.conf, which holds the devices' addresses, is absent.",
         "hccl",
-        r"([^\n]{0,20}?(?:not found|not exist|No such))",
     ),
-    _line("directory: '/etc/hccn.conf", "/etc/hccn.conf is absent.", "hccl"),
 )
 
 PHRASES = (

@@ -47,7 +47,7 @@ class Loader:
         """`preloaded` has the folders of libraries that are in the process by then."""
         closure = Closure({}, [])
         wanted: deque[tuple[str, Elf | None, tuple[str, ...]]] = deque((r, None, ()) for r in roots)
-        asked = set()
+        asked: set[str] = set()
         while wanted:
             name, needer, inherited = wanted.popleft()
             if name in asked or name in closure.loaded or name.startswith("libpython"):

@@ -152,7 +152,7 @@ def take_snapshot(
         nnal,
         driver,
         None if python is None else os.fspath(python),
-        tuple(map(os.fspath, models)),
+        [os.fspath(model) for model in models],
         deadline,
     )
     skip = () if import_torch else ("torch_npu",)

@@ -120,7 +120,9 @@ def driver_unsupported(snapshot: Snapshot) -> Iterator[Finding]:
     cann, driver, matrix = snapshot.cann_version, snapshot.driver_version, table("driver")
     if not cann or not driver:
         return
-    row = next((row for line, row in matrix.rows.items() if in_line(cann, line)), {})
+    row: dict[str, bool] = next(
+        (row for line, row in matrix.rows.items() if in_line(cann, line)), {}
+    )
     verdict = next((works for line, works in row.items() if in_line(driver, line)), None)
     supported = [line for line, works in row.items() if works]
     listed = f"{matrix.citation} support drivers {listing(supported, 10)} with it"
