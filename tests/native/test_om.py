@@ -22,11 +22,17 @@ def read(tmp_path_factory):
 @given(command=st.text(min_size=1, max_size=300), weights=st.binary(), wide=st.booleans())
 def test_the_record_is_read_from_either_partition_table(read, command, weights, wide):
     data = om_bytes("Ascend910_9382", command_line=command, weights=weights, wide=wide)
-    assert read(data) == OmRecord("Ascend910_9382", "8.1.0", command)
+    assert read(data) == OmRecord("Ascend910_9382", command)
 
 
-def test_a_chip_is_never_guessed_from_the_header_or_the_weights(read):
+def test_a_chip_is_never_guessed_from_a_version_or_the_weights(read):
     assert read(om_bytes(weights=WHOLE)).soc is None
+
+
+@pytest.mark.parametrize("body", [b"", b"\xff" * 99], ids=["nothing", "unknown layout"])
+def test_a_header_that_names_a_chip_and_no_length_is_believed(read, body):
+    header = (b"IMOD".ljust(160, b"\0") + b"Ascend310P3").ljust(256, b"\0")
+    assert read(header + body) == OmRecord("Ascend310P3")
 
 
 def test_a_zip_container_and_an_encrypted_model_record_nothing(read):

@@ -1,15 +1,17 @@
 """What a compiled model (`.om`) says about itself, read without CANN.
 
-The file is a 256-byte header, a partition table and the partitions. The header has no room for
-the chip: its `platform_version` field is the compiler's version. atc records the chip as the
+The file is a 256-byte header, a partition table and the partitions. atc records the chip as the
 `soc_version` attribute of the first ModelDef, a protobuf message, and the loader reads it there.
+The header's `platform_version` is as a rule the compiler's version: it counts only if it is a chip.
 """
 
 from __future__ import annotations
 
 import mmap
 import os
+import re
 import struct
+from contextlib import suppress
 from dataclasses import dataclass
 
 from cannery.errors import CanneryError
@@ -18,8 +20,8 @@ from cannery.native.protobuf import Message
 MAGIC = b"IMOD"
 ZIP_MAGIC = b"PK\x03\x04"  # the newer ".om2" container, which the same load calls accept
 
-# magic, 32-bit length, is encrypted, 64-bit length
-_HEADER = struct.Struct("<4s72xIB103xQ64x")
+# magic, 32-bit length, is encrypted, platform_version, 64-bit length
+_HEADER = struct.Struct("<4s72xIB79x20s4xQ64x")
 # (count, entry) of the partition table; files with only a 32-bit length have the narrow one
 _WIDE_TABLE = struct.Struct("<I4x"), struct.Struct("<I4xQQ")
 _NARROW_TABLE = struct.Struct("<I"), struct.Struct("<III")
@@ -39,7 +41,6 @@ class OmRecord:
     """How a model was compiled. A field is None where the file does not record it."""
 
     soc: str | None = None
-    atc_version: str | None = None
     command_line: str | None = None
 
 
@@ -62,23 +63,21 @@ def read_om(path: str | os.PathLike[str]) -> OmRecord:
 
 
 def _record(data: mmap.mmap, path: str | os.PathLike[str]) -> OmRecord:
-    _, narrow_length, encrypted, wide_length = _HEADER.unpack_from(data)
-    expected = _HEADER.size + (wide_length or narrow_length)
-    if len(data) != expected:
+    _, narrow_length, encrypted, platform, wide_length = _HEADER.unpack_from(data)
+    length = wide_length or narrow_length
+    if length and len(data) != _HEADER.size + length:
         raise OmError(
-            f"{path} has {len(data)} bytes, but its header says {expected}. "
+            f"{path} has {len(data)} bytes, but its header says {_HEADER.size + length}. "
             "Copy or compile it again."
         )
-    if encrypted:
-        return OmRecord()
-    try:
-        attributes = _text_attributes(_model_def(data, wide=wide_length > 0))
-    except (ValueError, struct.error):
+    attributes = {}
+    if not encrypted:
         # A layout that we do not know may still load: that is for AscendCL to say.
-        return OmRecord()
+        with suppress(ValueError, struct.error):
+            attributes = _text_attributes(_model_def(data, wide=wide_length > 0))
+    chip = re.match(r"Ascend\w+", platform.decode("latin-1"), re.ASCII)
     return OmRecord(
-        soc=attributes.get("soc_version") or None,
-        atc_version=attributes.get("atc_version") or None,
+        soc=attributes.get("soc_version") or (chip[0] if chip else None),
         command_line=attributes.get("atc_cmdline") or None,
     )
 
