@@ -143,6 +143,19 @@ def test_a_program_that_runs_on_the_device_copies_within_it(install):
         assert_array_equal(runner.run_graph("g", [X, X])["total"], X + X)
 
 
+def test_ranges_run_on_a_library_that_cannot_list_them(install):
+    install(lacks="aclmdlGetInputDimsRange")
+    with GraphRunner("ascend") as runner:
+        runner.add_graph("g", DOUBLE, shapes={"x": [(1, 4), 3]})
+        assert_array_equal(runner.run_graph("g", [X])["y"], X + X)
+
+
+def test_a_static_output_gets_room_though_its_size_is_reported_unknown(device, ascend):
+    ascend.fail("aclmdlGetOutputSizeByIndex", after=1)
+    device.add_graph("g", APPEND)
+    assert device.run_graph("g", [[1], [2]])["sum"] == 3
+
+
 def test_an_error_has_the_codes_name_and_canns_message(device, ascend):
     device.add_graph("g", DOUBLE)
     ascend.fail("aclmdlExecute", 507015)

@@ -39,12 +39,22 @@ class FakeAscend:
     """CANN with the fakes in it, and the controls of the copy that this process loads."""
 
     def __init__(
-        self, machine, built, soc="Ascend910B3", *, devices=2, on_device=False, cann="8.5.0"
+        self,
+        machine,
+        built,
+        soc="Ascend910B3",
+        *,
+        devices=2,
+        on_device=False,
+        cann="8.5.0",
+        lacks=None,
     ):
+        """`lacks` names a function that the library is not to export."""
         self.home = machine.toolkit(cann, chips=[soc])
         machine.driver(devices=devices)
         self.library = self.home / "lib64/libascendcl.so"
-        shutil.copy(built, self.library)
+        code = built.read_bytes()
+        self.library.write_bytes(code.replace(lacks.encode(), b"_" * len(lacks)) if lacks else code)
         shutil.copy(HERE / "engine.py", f"{self.library}.engine.py")
         settings = f"{soc} {find_target(soc).npu_arch} {devices} {int(on_device)}"
         self.library.with_name("fake_acl.conf").write_text(settings)

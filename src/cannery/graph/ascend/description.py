@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Sequence
 from ctypes import byref, c_size_t
 from dataclasses import dataclass, replace
 
-from cannery.graph.dtypes import BY_ACL
+from cannery.graph.dtypes import BY_ACL, numpy_dtype
 from cannery.graph.errors import ModelError
 from cannery.graph.shapes import expand_gear
 from cannery.graph.signature import Dim, Gear, GearKind, Shape, Signature, TensorSpec
@@ -67,7 +68,7 @@ def describe(acl: Acl, desc: int, output_names: Sequence[str], command_line: str
     else:
         ranged = (_with_ranges(acl, desc, i, spec) for i, spec in enumerate(filter(None, slots)))
         signature = Signature(tuple(ranged), outputs)
-    sizes = _sizes(acl, desc, "Input", len(slots)), _sizes(acl, desc, "Output", len(outputs))
+    sizes = _sizes(acl, desc, "Input", slots), _sizes(acl, desc, "Output", outputs)
     return Description(signature, slots, *sizes, tuple(settings))
 
 
@@ -99,9 +100,18 @@ def _names(acl: Acl, desc: int, side: str) -> list[str]:
     return [name.decode(errors="replace") for name in names]
 
 
-def _sizes(acl: Acl, desc: int, side: str, count: int) -> tuple[int, ...]:
-    sizes = (getattr(acl, f"aclmdlGet{side}SizeByIndex")(desc, index) for index in range(count))
-    return tuple(0 if size >> 63 else size for size in sizes)  # GE's -1, cast to size_t
+def _sizes(acl: Acl, desc: int, side: str, specs: Sequence[TensorSpec | None]) -> tuple[int, ...]:
+    """The most bytes that each tensor takes, or 0 if that is unknown."""
+
+    def size(index: int, spec: TensorSpec | None) -> int:
+        reported: int = getattr(acl, f"aclmdlGet{side}SizeByIndex")(desc, index)
+        if 0 < reported < 2**63:  # GE's -1 arrives as a size_t
+            return reported
+        if spec and spec.static:
+            return math.prod(spec.fill(())) * numpy_dtype(str(spec.dtype)).itemsize
+        return 0
+
+    return tuple(size(index, spec) for index, spec in enumerate(specs))
 
 
 def _spec(acl: Acl, desc: int, side: str, index: int, name: str) -> TensorSpec:
@@ -114,7 +124,8 @@ def _spec(acl: Acl, desc: int, side: str, index: int, name: str) -> TensorSpec:
 
 
 def _with_ranges(acl: Acl, desc: int, index: int, spec: TensorSpec) -> TensorSpec:
-    if spec.static or spec.shape is None:
+    # Where the library cannot tell the ranges, the run itself refuses a shape outside them.
+    if spec.static or spec.shape is None or not acl.exports("aclmdlGetInputDimsRange"):
         return spec
     ranges = aclmdlIODimsRange()
     acl.call("aclmdlGetInputDimsRange", desc, index, byref(ranges))
