@@ -3,7 +3,7 @@
 
 using namespace AscendC;
 
-constexpr uint32_t kTileBytes = 8192;
+constexpr uint32_t kTileBytes = 16384;
 constexpr uint8_t kBuffers = 2;  // One tile is copied while another is computed.
 
 template <typename T>

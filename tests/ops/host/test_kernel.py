@@ -174,6 +174,8 @@ def test_each_load_has_its_own_chip_macros_and_present_headers(tmp_path, caplog)
         ("AscendC::MicroAPI::RegTensor<float> r;", "register programming"),
         ("AscendC::Simt::GetThreadIdx();", "SIMT programming is not supported"),
         ("GET_TILING_DATA(data, x);", "REGISTER_TILING_DEFAULT"),
+        ("DTYPE_X value;", "defines={'DTYPE_X'"),
+        ("\n#if TILING_KEY_VAR == 1\n#endif\n", "tiling key at build time"),
         ("undeclared();", r"k\.cpp:2:.*undeclared"),
     ],
 )
@@ -209,6 +211,20 @@ def test_a_kernel_may_share_its_file_with_a_program(tmp_path):
     out = np.zeros(1, np.float32)
     load_kernel(source, "sqrt<4>", soc="910B3")(out)
     assert out[0] == 4
+
+
+def test_a_kernel_may_have_the_name_of_a_c_function(tmp_path):
+    source = tmp_path / "sqrt.cpp"
+    source.write_text('#include <math.h>\nextern "C" __global__ void sqrt(GM_ADDR x) { *x = 7; }')
+    out = np.zeros(1, np.uint8)
+    load_kernel(source, "sqrt", soc="910B3")(out)
+    assert out[0] == 7
+
+
+@pytest.mark.parametrize("entry", ["add_kernel", "absent"])
+def test_an_entry_that_names_no_one_kernel_is_explained(entry):
+    with pytest.raises(BuildError, match="must name a kernel, with its namespace and any template"):
+        load_kernel(EXAMPLES / "add.cpp", entry, soc="910B3")
 
 
 def test_the_examples_agree_with_numpy():

@@ -24,6 +24,8 @@ MAX_BLOCKS = 65535
 
 _ENTRY = re.compile(r"\s*(::)?[^\W\d][\w:]*\s*(<[^;{}#\"\\\r\n]*>)?\s*")
 _MACRO = re.compile(r"[^\W\d]\w*(\([\w, .]*\))?")
+# Without C linkage, a kernel named `div` or `sqrt` is just one more overload beside libc's.
+_C_LINKAGE = re.compile(r'extern[ \t]*"C"(?=\s*__global__)')
 _ENTRY_LINE = "<the entry given to load_kernel>"
 # What CANN's own build would have supplied, by the compiler's complaint.
 _HINTS = {
@@ -107,11 +109,13 @@ def load_kernel(
 
 def _plan(source: Source, target: Target, include_dirs: tuple[str, ...]) -> Plan:
     host = host_flags(target)
+    # Sources keep what only the device's compiler takes, launches above all, behind this macro.
+    defines = (*host.defines, *shim_flags(target.chip), "-DASCENDC_CPU_DEBUG=1")
     return Plan(
         "kernel",
         (source,),
         host_compiler(),
-        flags=("-std=c++20", "-O2", *host.flags, *host.defines, *shim_flags(target.chip)),
+        flags=("-std=c++20", "-O2", *host.flags, *defines),
         include_dirs=include_dirs,
         system_dirs=(SHIM_DIR, host.include_dir),
         link_flags=(*host.link_flags, *HARDENING_LINK_FLAGS),
@@ -133,7 +137,7 @@ def _translation_unit(
             "#include <cannery/shims/launch.h>" if launching else "",
             *(_definition(name, value) for name, value in defines.items()),
             f"#line 1 {c_string(path)}",
-            launching or next(iter(files.values())).text,
+            _C_LINKAGE.sub("", launching or next(iter(files.values())).text),
             "",
             f'#line 1 "{_ENTRY_LINE}"',
             f"CANNERY_EXPORT_KERNEL({entry});\n",

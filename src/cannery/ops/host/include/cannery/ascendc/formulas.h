@@ -14,12 +14,12 @@ V absolute(V a) {
 // A NaN in either gives NaN.
 template <typename V>
 V maximum(V a, V b) {
-  return (a > b) | (a != a) ? a : b;
+  return a > b || a != a ? a : b;
 }
 
 template <typename V>
 V minimum(V a, V b) {
-  return (a < b) | (a != a) ? a : b;
+  return a < b || a != a ? a : b;
 }
 
 template <typename V>

@@ -99,11 +99,23 @@ inline void finish_request(Request* request, char* message, size_t size) {
   delete request->launch;
 }
 
-// A kernel is often named after a function of the C library. Only the kernel returns nothing.
-template <typename... Parameters>
-constexpr auto kernel_among(void (*kernel)(Parameters...)) {
-  return kernel;
-}
+// A kernel is often named after a function of the C library, and only the kernel returns nothing.
+// A name that templates share yields to no deduction, so lists of addresses are spelt out too.
+template <typename... Addresses>
+struct Finder : Finder<Addresses..., uint8_t*> {
+  using Finder<Addresses..., uint8_t*>::find;
+  static constexpr auto find(void (*kernel)(Addresses...)) { return kernel; }
+};
+
+using Address = uint8_t*;
+
+template <>
+struct Finder<Address, Address, Address, Address, Address, Address, Address, Address> {
+  template <typename... Parameters>
+  static constexpr auto find(void (*kernel)(Parameters...)) {
+    return kernel;
+  }
+};
 
 template <auto kernel>
 constexpr Entry entry_of() {
@@ -116,4 +128,4 @@ constexpr Entry entry_of() {
 
 #define CANNERY_EXPORT_KERNEL(...)                                                               \
   extern "C" __attribute__((visibility("default"))) const ::cannery::host::Entry cannery_entry = \
-      ::cannery::host::entry_of<::cannery::host::kernel_among(__VA_ARGS__)>()
+      ::cannery::host::entry_of<::cannery::host::Finder<>::find(__VA_ARGS__)>()

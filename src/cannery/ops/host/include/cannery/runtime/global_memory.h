@@ -23,6 +23,18 @@ struct Pointer {
   }
 };
 
+// memcpy for a tile. A short copy ends before the CPU's prefetcher has started, so this asks for
+// the next tile as it goes.
+inline void fetch(uint8_t* to, const uint8_t* from, uint32_t size) {
+  constexpr uint32_t kLine = 64, kShort = 8192;
+  uint32_t done = 0;
+  for (; size <= kShort && done + kLine <= size; done += kLine) {
+    __builtin_prefetch(from + size + done, 0, 2);
+    memcpy(to + done, from + done, kLine);
+  }
+  memcpy(to + done, from + done, size - done);
+}
+
 // Unwritten UB may be copied out without harm: a later copy covers the padding, or the array is a
 // workspace whose padding nobody uses. So such bytes are followed, and judged when the launch ends.
 class GlobalMemory {
@@ -52,7 +64,7 @@ class GlobalMemory {
 
   [[gnu::noinline]] void copy_in(Block& block, uint32_t to, Pointer from, uint32_t size) {
     const Region* region = check(block, from, size, false);
-    memcpy(block.ub.at(to), from.address, size);
+    fetch(block.ub.at(to), from.address, size);
     block.ub.set_written(to, size);
     const uint8_t* marks = read_marks(region, from, size);
     for (uint32_t i = 0; marks && i < size; ++i) {

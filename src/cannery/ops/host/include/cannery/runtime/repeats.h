@@ -107,18 +107,18 @@ struct Register {
   Lanes bits() const { return get<Lanes>(0); }
 
   Lanes unwritten_lanes(uint32_t bits, uint32_t lanes) const {
-    return tainted ? find_unwritten_lanes(bits, lanes) : 0;
+    return tainted && lanes > 0 ? find_unwritten_lanes(bits, lanes) : 0;
   }
 
   [[gnu::noinline]] void set_unwritten_lanes(uint32_t bits, Lanes unwritten) {
     if (!(tainted = unwritten != 0)) return;
-    memset(marks, 0, sizeof marks);
-    for (uint32_t lane = 0, end = lane_end(unwritten); lane < end; ++lane) {
-      if (!has_lane(unwritten, lane)) continue;
+    bool all = unwritten == first_lanes(lanes_for(bits));
+    memset(marks, all ? 0xFF : 0, sizeof marks);
+    for_each_lane(all ? 0 : unwritten, [&](uint32_t lane) {
       for (uint32_t at = first_byte(bits, lane); at < end_byte(bits, lane); ++at) {
         marks[at] |= bits_in_byte(bits, lane);
       }
-    }
+    });
   }
 
   static uint32_t first_byte(uint32_t bits, uint32_t lane) { return lane * bits / 8; }
@@ -129,6 +129,10 @@ struct Register {
 
  private:
   [[gnu::noinline]] Lanes find_unwritten_lanes(uint32_t bits, uint32_t lanes) const {
+    // A short last tile leaves many repeats wholly unwritten.
+    if (marks[0] == 0xFF && memcmp(marks, marks + 1, (lanes * bits - 1) / 8) == 0) {
+      return first_lanes(lanes);
+    }
     Lanes unwritten = 0;
     for (uint32_t lane = 0; lane < lanes; ++lane) {
       for (uint32_t at = first_byte(bits, lane); at < end_byte(bits, lane); ++at) {
@@ -177,7 +181,7 @@ class Operand {
       if (!reads_unwritten(block, from, length)) continue;
       if (!into.tainted) memset(into.marks, 0, sizeof into.marks);
       into.tainted = true;
-      for (uint32_t i = 0; i < length; ++i) into.marks[at + i] = block.ub.mark(from + i);
+      block.ub.get_marks(from, length, into.marks + at);
     }
   }
 

@@ -53,6 +53,14 @@ class UnifiedBuffer {
     return state == kMixed ? marks_[address] : state;
   }
 
+  [[gnu::noinline]] void get_marks(uint32_t address, uint32_t size, uint8_t* marks) const {
+    for (uint32_t end = address + size, piece; address < end; address += piece, marks += piece) {
+      uint8_t state = states_[address / kDataBlock];
+      piece = lesser(end - address, kDataBlock - address % kDataBlock);
+      state == kMixed ? memcpy(marks, marks_ + address, piece) : memset(marks, state, piece);
+    }
+  }
+
   // The number of the call that computed this from unwritten UB; 0 if nothing has touched it.
   uint8_t origin(uint32_t address) const { return origins_[address / kDataBlock]; }
 

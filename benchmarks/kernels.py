@@ -1,0 +1,72 @@
+"""Ascend C on the host: from an edit to a result, and running against NumPy."""
+
+import itertools
+import os
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+
+import cannery
+from benchmarks.harness import Row, race
+
+EXAMPLES = Path(__file__).parents[1] / "examples" / "kernels"
+SOC = "910B3"
+BLOCKS = 40
+TORCH_OPERATOR = """\
+#include <torch/extension.h>
+torch::Tensor add(torch::Tensor x, torch::Tensor y) { return x + y * EDIT; }
+PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.def("add", &add); }
+"""
+
+
+def measure() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        settings = {"CANNERY_CACHE_DIR": f"{folder}/cache", "TORCH_NO_COMPILER_WRAPPER": "1"}
+        with mock.patch.dict(os.environ, settings):
+            yield from _running()
+            yield _editing(Path(folder))
+
+
+def _running() -> Iterator[Row]:
+    add = cannery.load_kernel(EXAMPLES / "add.cpp", "add_kernel<float>", SOC)
+    for millions, target in ((16, 0.5), (160, None)):
+        n = millions << 20
+        x, y, z = (np.full(n, value, np.float32) for value in (1, 2, 0))
+        ours, peer = race(partial(add, x, y, z, n, blocks=BLOCKS), partial(np.add, x, y, out=z))
+        yield Row(f"add {millions}M floats, checked", "API", ours, "numpy.add(out=)", peer, target)
+
+    swiglu = cannery.load_kernel(EXAMPLES / "swiglu.cpp", "swiglu_kernel", SOC)
+    gate, up = np.random.default_rng(0).standard_normal((2, 4 << 20)).astype(np.float16)
+
+    def in_numpy() -> object:
+        wide = gate.astype(np.float32)
+        return (wide / (1 + np.exp(-wide)) * up).astype(np.float16)
+
+    ours, peer = race(partial(swiglu, gate, up, gate.copy(), gate.size, blocks=BLOCKS), in_numpy)
+    yield Row("SwiGLU of 4M halves, checked", "API", ours, "NumPy", peer)
+
+
+def _editing(folder: Path) -> Row:
+    import torch
+    from torch.utils import cpp_extension
+
+    edits = itertools.count(1)
+    kernel, operator = folder / "add.cpp", folder / "operator.cpp"
+    x = np.ones(1000, np.float32)
+
+    def ours() -> None:
+        text = (EXAMPLES / "add.cpp").read_text()
+        kernel.write_text(text.replace("= 16384", f"= {16384 + 32 * next(edits)}"))
+        cannery.load_kernel(kernel, "add_kernel<float>", SOC)(x, x, x.copy(), x.size)
+
+    def peer() -> None:
+        operator.write_text(TORCH_OPERATOR.replace("EDIT", str(next(edits))))
+        module = cpp_extension.load("edited", [str(operator)], ["-O3"], build_directory=str(folder))
+        module.add(torch.ones(1000), torch.ones(1000))
+
+    ours_time, peer_time = race(ours, peer, rounds=3, warm_up=False)
+    return Row("kernel: edit to result", "API", ours_time, "cpp_extension.load", peer_time, 15)
