@@ -113,6 +113,15 @@ def test_strings_and_sequences_pass_on_the_host(host):
         host.run_graph("g", [np.array([1, None]), []])
 
 
+def test_text_reaches_the_model_unchanged(host):
+    host.add_graph("g", model("g (string[N] x) => (string[N] y) { y = Identity(x) }"))
+    assert host.run_graph("g", [np.array(["昇腾".encode()])])["y"].tolist() == ["昇腾"]
+    assert host.run_graph("g", [[b"a", "b\0"]])["y"].tolist() == ["a", "b\0"]
+    for bad in ([b"\xff"], ["a", 1]):
+        with pytest.raises(errors.InputError):
+            host.run_graph("g", [bad])
+
+
 def test_a_run_imports_nothing_slow_and_turns_telemetry_off():
     code = f"""
 import os, sys, cannery

@@ -172,6 +172,26 @@ def test_bfloat16_goes_in_and_comes_out(runner):
     assert_array_equal(outputs["t"], np.float32(-2), strict=True)
 
 
+@pytest.mark.parametrize("kind", ["e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz", "e8m0fnu"])
+def test_float8_arrives_through_dlpack(host, kind):
+    import torch
+
+    host.add_graph("g", DOUBLE)
+    x = torch.tensor([[0.5, 8, 2, 8, 4, 8]]).to(getattr(torch, f"float8_{kind}"))[:, ::2]
+    assert host.run_graph("g", [Producer(x)])["y"].tolist() == [[1, 4, 8]]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "fits", "does_not"),
+    [("uint64", [2**64 - 1, 1], [2**64 - 1, -1]), ("int64", [2**53 + 1, 1.0], [2**63, 1.0])],
+)
+def test_large_python_integers_are_judged_by_their_exact_values(host, dtype, fits, does_not):
+    host.add_graph("g", model(f"g ({dtype}[2] x) => ({dtype}[2] y) {{ y = Identity(x) }}"))
+    assert host.run_graph("g", [fits])["y"].tolist() == fits
+    with pytest.raises(errors.InputError, match="cannot hold"):
+        host.run_graph("g", [does_not])
+
+
 def test_outputs_belong_to_the_caller(runner):
     passing = "g (float[2,3] x) => (float[2,3] y, float[2,3] z) { y = Identity(x) z = Identity(w) }"
     runner.add_graph("g", model(passing, w=B))

@@ -1,4 +1,4 @@
-"""Read bfloat16 through DLPack, which NumPy refuses, by presenting it as uint16."""
+"""Read bfloat16 and float8 through DLPack, which NumPy refuses, by presenting them as integers."""
 
 from __future__ import annotations
 
@@ -7,10 +7,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cannery.graph.dtypes import numpy_dtype
+
 if TYPE_CHECKING:
     from cannery.graph.dtypes import Array
 
-_UINT, _BFLOAT = 1, 4
+_UINT = 1
+# By DLPack's type code and width
+_EXTENDED = {
+    (4, 16): "bfloat16",
+    (10, 8): "float8_e4m3fn",
+    (11, 8): "float8_e4m3fnuz",
+    (12, 8): "float8_e5m2",
+    (13, 8): "float8_e5m2fnuz",
+    (14, 8): "float8_e8m0fnu",
+}
 
 
 class _TensorHead(ctypes.Structure):
@@ -39,15 +50,15 @@ class _Exported:
         return self._device
 
 
-def bfloat16_bits(producer: Any) -> Array | None:
-    """A uint16 view of a bfloat16 producer's memory; None for any other type."""
+def read_extended(producer: Any) -> Array | None:
+    """A view of a bfloat16 or float8 producer's memory; None for any other type."""
     contents = ctypes.PYFUNCTYPE(ctypes.POINTER(_TensorHead), ctypes.py_object, ctypes.c_char_p)(
         ("PyCapsule_GetPointer", ctypes.pythonapi)
     )
     capsule = producer.__dlpack__()
     head = contents(capsule, b"dltensor").contents
-    if (head.type_code, head.bits) != (_BFLOAT, 16):
+    if not (dtype := _EXTENDED.get((head.type_code, head.bits))):
         return None
     head.type_code = _UINT  # the capsule was made for this call, so nobody else sees the change
     exported: Any = _Exported(capsule, tuple(head.device))
-    return np.from_dlpack(exported)
+    return np.from_dlpack(exported).view(numpy_dtype(dtype))

@@ -89,9 +89,14 @@ def convert_exactly(given: object, target: np.dtype[Any]) -> Array | None:
     values = np.asarray(given)
     if values.dtype.name not in BY_NAME or (values.dtype.kind == "c" and target.kind != "c"):
         return None
+    # Python's own numbers compare exactly across integer and float; NumPy's do not.
+    before = np.array(given, object)
     with np.errstate(all="ignore"):
-        # Python's own numbers compare exactly across integer and float; NumPy's do not.
-        converted = values.astype(target)
-        before, after = np.array(given, object), converted.astype(object)
+        try:
+            # NumPy reads [2**63, 1] as floats, so integers are made from the numbers as given.
+            converted = (before if target.kind in "iu" else values).astype(target)
+        except (OverflowError, ValueError):
+            return None
+        after = converted.astype(object)
         same = (before == after) | ((before != before) & (after != after))
     return converted if np.all(same) else None

@@ -39,8 +39,10 @@ def as_tensor(name: str, value: object, dtype: str) -> Array:
     """
     array, target = as_array(name, value), numpy_dtype(dtype)
     if dtype == "string":
-        if all(isinstance(item, str | bytes) for item in array.flat):
-            return array.astype(object, copy=False)
+        # NumPy's own string types drop trailing NULs, and turn numbers into text.
+        items = np.array(value, object) if isinstance(value, str | bytes | list | tuple) else array
+        if all(isinstance(item, str | bytes) for item in items.flat):
+            return _as_text(name, items)
     elif type(value) in (bool, int, float, complex, list, tuple):
         if (converted := convert_exactly(value, target)) is not None:
             return converted
@@ -58,6 +60,15 @@ def as_tensor(name: str, value: object, dtype: str) -> Array:
     )
 
 
+def _as_text(name: str, items: Array) -> Array:
+    """ONNX's strings are UTF-8. Given bytes, ONNX Runtime would compute on their repr."""
+    try:
+        texts = [item.decode() if isinstance(item, bytes) else item for item in items.flat]
+    except UnicodeDecodeError as error:
+        raise InputError(f"Input {name!r} holds bytes that are not UTF-8 text.") from error
+    return np.array(texts, object).reshape(items.shape)
+
+
 def _from_torch(torch: Any, tensor: Any) -> Array:
     if tensor.device.type != "cpu":
         raise ValueError(f"it is on {tensor.device}; call .cpu() on it first")
@@ -73,8 +84,8 @@ def _from_dlpack(value: Any) -> Array:
     try:
         return np.from_dlpack(value)
     except (BufferError, RuntimeError):
-        from cannery.graph.dlpack import bfloat16_bits
+        from cannery.graph.dlpack import read_extended
 
-        if (bits := bfloat16_bits(value)) is None:  # NumPy's own complaint stands
+        if (array := read_extended(value)) is None:  # NumPy's own complaint stands
             raise
-        return bits.view(numpy_dtype("bfloat16"))
+        return array
