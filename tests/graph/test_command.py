@@ -10,6 +10,8 @@ from numpy.testing import assert_array_equal
 
 from cannery.cli import main
 from cannery.graph.compare import compare_outputs
+from cannery.graph.errors import InputError
+from cannery.graph.files import read_inputs
 from cannery.native.om import read_om
 from tests.graph.models import ARITHMETIC, DOUBLE, floats, model
 
@@ -105,6 +107,21 @@ def test_bfloat16_and_awkward_names_survive_files(run, tmp_path):
     written = np.load("out.npz")
     assert list(written) == ["file", "/a/b:0"]
     assert_array_equal(written["file"], A.astype(ml_dtypes.bfloat16).astype("f4"), strict=True)
+    np.save("again", written["file"])
+    assert [run(f"b.onnx {name}.npy")[0] for name in ("again", "a")] == [0, 2]
+
+
+def test_damage_to_any_byte_of_an_npz_is_harmless_or_named(run, tmp_path):
+    whole, refusals = (tmp_path / "named.npz").read_bytes(), 0
+    for at in range(len(whole)):
+        (tmp_path / "bad.npz").write_bytes(whole[:at] + bytes([whole[at] ^ 0x41]) + whole[at + 1 :])
+        try:
+            arrays = read_inputs(["bad.npz"], [])
+        except InputError:
+            refusals += 1
+        else:
+            assert all(np.array_equal(array, {"a": A, "b": B}[n]) for n, array in arrays.items())
+    assert refusals > 100
 
 
 @pytest.mark.parametrize("name", ["bare.npy", "objects.npy", "objects.npz"])

@@ -233,6 +233,13 @@ def test_a_checkpoint_folder_keeps_every_type_and_layout(tmp_path):
     assert [path.parent for path in tmp_path.rglob("*.safetensors")] == [folder.path]
 
 
+@pytest.mark.parametrize("arrays", [{"__metadata__": floats(1)}, {"w": np.array(["text"])}])
+def test_a_checkpoint_that_could_not_be_read_back_is_not_written(tmp_path, arrays):
+    with pytest.raises(errors.CheckpointError, match="cannot hold"):
+        CheckpointFolder(tmp_path)("g", 1, arrays)
+    assert CheckpointFolder(tmp_path).latest("g") is None
+
+
 def test_a_checkpoint_folder_prunes_only_its_graphs_earlier_steps(tmp_path):
     folder = CheckpointFolder(tmp_path, keep=2)
     for graph, step in [("g-1", 1), ("g", 90), ("g", 1), ("g", 2), ("g", 3)]:

@@ -21,6 +21,7 @@ with needs_extra("graph"):
     import safetensors.numpy
 
 FORMAT = 1
+_RESERVED = "__metadata__"
 
 
 class Checkpoint(NamedTuple):
@@ -49,6 +50,8 @@ class CheckpointFolder:
         path = self.path / f"{_stem(graph)}-{step:08d}.safetensors"
         # safetensors writes an array's memory as it lies, whatever its strides.
         tensors = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+        if _RESERVED in tensors:  # which it would write, and then be unable to read
+            raise CheckpointError(f"safetensors cannot hold an array named {_RESERVED!r}.")
         for name, array in tensors.items():
             if array.dtype.name not in BY_NAME or not BY_NAME[array.dtype.name].safetensors:
                 raise CheckpointError(f"safetensors cannot hold {name!r}, of type {array.dtype}.")

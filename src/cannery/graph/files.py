@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import zipfile
-import zlib
 from collections.abc import Sequence
 from pathlib import Path
-from tokenize import TokenError
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,8 +18,6 @@ from cannery.graph.signature import Dim, Shape, TensorSpec, format_names
 
 if TYPE_CHECKING:
     from cannery.graph.dtypes import Array, Arrays
-
-_DAMAGE = (EOFError, MemoryError, OSError, TokenError, ValueError, zipfile.BadZipFile, zlib.error)
 
 
 def read_inputs(arguments: Sequence[str], specs: Sequence[TensorSpec]) -> Arrays:
@@ -138,15 +134,22 @@ def _load(path: Path) -> Array | Arrays:
             if not all(isinstance(array, np.ndarray) for array in arrays.values()):
                 raise ValueError("it holds more than .npy arrays, and pickles are never read")
             return arrays
-    except _DAMAGE as error:
+    except Exception as error:  # NumPy, zipfile and each decompressor have errors of their own
         reason = error.strerror if isinstance(error, OSError) and error.strerror else error
         raise InputError(f"Cannot read {path}: {reason}.") from error
 
 
 def _restore(array: Array, dtype: str | None) -> Array:
-    """np.save writes bfloat16 and float8 as bare bytes of the same width."""
-    if dtype and is_extended(dtype) and array.dtype == f"V{numpy_dtype(dtype).itemsize}":
-        return array.view(numpy_dtype(dtype))
+    """A .npy file has no bfloat16 or float8: np.save writes bare bytes, and we write float32."""
+    if dtype is None or not is_extended(dtype):
+        return array
+    target = numpy_dtype(dtype)
+    if array.dtype == f"V{target.itemsize}":
+        return array.view(target)
+    if array.dtype == np.float32:
+        narrow = array.astype(target)
+        if np.array_equal(narrow.astype(np.float32), array, equal_nan=True):
+            return narrow
     return array
 
 
