@@ -75,6 +75,13 @@ def test_another_processor_s_library_is_passed_over(machine, monkeypatch):
     assert Loader(time.monotonic() + 60).load([path]).missing == []
 
 
+def test_the_program_s_rpath_serves_what_it_loads(machine):
+    program = str(machine.write("conda/python", library("python", flags=RPATH)))
+    machine.write("conda/own/liba.so", library("liba.so"))
+    path = str(machine.write("libroot.so", library("libroot.so", needs=("liba.so",))))
+    assert Loader(time.monotonic() + 60, program).load([path]).missing == []
+
+
 @settings(max_examples=60)
 @given(st.data())
 def test_a_damaged_file_is_read_or_refused_with_a_reason(tmp_path_factory, data):

@@ -76,7 +76,7 @@ def examine(snapshot: Snapshot, ignore: Iterable[str] = ()) -> Examination:
         except Exception:  # its rules read the same fields, and have reported the failure
             summary = None
         if summary or worst:
-            checks.append(Check(name, summary or "see below", worst))
+            checks.append(Check(name, summary or "none found", worst))
     return Examination(findings, checks)
 
 

@@ -14,7 +14,10 @@ from cannery.machine.toolkits import Toolkit
 
 CONFIRMED = "confirmed on this machine"
 _ABOUT_ONE_FILE = ("library-missing", "symbol-missing", "header-missing", "operator-missing")
+_GENERIC = "error-code"
 _SHOWN = 5
+_RIVALS = 2
+"""How many of a line's causes are still worth naming once one is confirmed."""
 
 
 class _Lead(NamedTuple):
@@ -22,6 +25,10 @@ class _Lead(NamedTuple):
 
     clue: Clue
     line: str | None
+
+    @property
+    def seen(self) -> str:
+        return self.line or self.clue.meaning
 
 
 def explain(
@@ -42,27 +49,24 @@ def explain(
     known = [finding for finding in findings if finding.severity != "info"]
     confirmed: dict[Finding, list[_Lead]] = {}
     likely: dict[tuple[str, str], list[_Lead]] = {}
-    possible: dict[str, list[_Lead]] = {}
+    possible: dict[str, _Lead] = {}
     for lead in leads:
-        for root in _confirming(lead.clue, known):
+        causes, roots = lead.clue.causes, list(_confirming(lead.clue, known))
+        for root in roots:
             confirmed.setdefault(root, []).append(lead)
-        first, *others = lead.clue.causes
-        # Each vendor's code has a meaning of its own, so those are not merged.
-        likely.setdefault((first, lead.clue.meaning * (first == "error-code")), []).append(lead)
-        for code in others:
-            possible.setdefault(code, []).append(lead)
-    told = {root.code for root in confirmed}
-    settled = {lead for group in confirmed.values() for lead in group}
-    suspects = [
-        _likely(code, open_leads, snapshot)
-        for (code, _), group in likely.items()
-        if (open_leads := [lead for lead in group if code not in told or lead not in settled])
-    ]
-    told.update(code for code, _ in likely)
+        if not roots:  # each vendor's code has a meaning of its own, so those are not merged
+            key = causes[0], lead.clue.meaning if causes[0] == _GENERIC else ""
+            likely.setdefault(key, []).append(lead)
+        for code in causes[:_RIVALS] if roots else causes[1:]:
+            possible.setdefault(code, lead)
+    told = {f.code for root in confirmed for f in (root, *root.echoes)} | {c for c, _ in likely}
+    suspects = [_likely(code, group, snapshot) for (code, _), group in likely.items()]
+    if told != {_GENERIC}:  # beside a cause, a bare code is only its symptom
+        suspects = [f._replace(severity="info") if f.code == _GENERIC else f for f in suspects]
     return [
         *(_confirmed(root, confirmed[root]) for root in sorted(confirmed, key=rank)),
-        *sorted(suspects, key=lambda f: (CONFIRMED not in f.evidence, f.code == "error-code")),
-        *(_possible(c, group, snapshot) for c, group in possible.items() if c not in told),
+        *sorted(suspects, key=lambda f: (CONFIRMED not in f.evidence, f.code == _GENERIC)),
+        *(_possible(code, lead, snapshot) for code, lead in possible.items() if code not in told),
     ]
 
 
@@ -89,14 +93,12 @@ def _confirming(clue: Clue, known: Iterable[Finding]) -> Iterator[Finding]:
 
 def _evidence(leads: Sequence[_Lead]) -> str:
     more = f"and {len(leads) - _SHOWN} more such lines" if len(leads) > _SHOWN else None
-    shown = (text for lead in leads[:_SHOWN] for text in (lead.line, *lead.clue.details))
+    shown = (text for lead in leads[:_SHOWN] for text in (lead.seen, *lead.clue.details))
     return lines(*shown, more)
 
 
 def _confirmed(root: Finding, leads: Sequence[_Lead]) -> Finding:
-    typed = (lead.clue.meaning for lead in leads if not lead.line)
-    evidence = lines(*typed, _evidence(leads), f"{CONFIRMED}:", root.evidence)
-    return root._replace(evidence=evidence)
+    return root._replace(evidence=lines(_evidence(leads), f"{CONFIRMED}:", root.evidence))
 
 
 def _likely(code: str, leads: Sequence[_Lead], snapshot: Snapshot) -> Finding:
@@ -106,11 +108,10 @@ def _likely(code: str, leads: Sequence[_Lead], snapshot: Snapshot) -> Finding:
     severity: Severity = "error" if any(lead.line for lead in leads) else "info"
     evidence = lines(_evidence(leads), CONFIRMED if best.is_located else None)
     fix = lines(*(lead.clue.fix for lead in leads[:_SHOWN])) or advice_for(code, snapshot)
-    return Finding(code, severity, best.meaning, evidence or "the code that was asked about", fix)
+    message = best.meaning if leads[0].line or code == _GENERIC else f"Most likely: {CODES[code]}"
+    return Finding(code, severity, message, evidence, fix)
 
 
-def _possible(code: str, leads: Sequence[_Lead], snapshot: Snapshot) -> Finding:
-    evidence = leads[0].line or leads[0].clue.meaning
-    return Finding(
-        code, "info", f"Also possible: {CODES[code]}", evidence, advice_for(code, snapshot)
-    )
+def _possible(code: str, lead: _Lead, snapshot: Snapshot) -> Finding:
+    message = f"Also possible: {CODES[code]}"
+    return Finding(code, "info", message, lead.seen, advice_for(code, snapshot))

@@ -24,12 +24,14 @@ def print_report(
     findings: Sequence[Finding],
     checks: Sequence[Check] = (),
     title: str | None = None,
+    notes: Sequence[str] = (),
 ) -> None:
     """Only messages are wrapped: a path or a fix must survive being copied."""
     marks = _MARKS if console.encoding.startswith("utf") else _ASCII_MARKS
     width = min(console.width, _WIDTH)
+    heading = [Text(_plain(title), "bold underline")] if title else []
     blocks = [
-        [Text(_plain(title), "bold underline")] if title else [],
+        [*heading, *(Text(f"  {_plain(note)}") for note in notes)],
         list(_check_lines(checks, marks)),
         *(list(_finding_lines(finding, marks, width)) for finding in findings),
         [_verdict(findings, checks)] if checks else [],
@@ -62,7 +64,8 @@ def _finding_lines(finding: Finding, marks: dict[str | None, str], width: int) -
         _plain(finding.message), max(width - 2, 20), break_long_words=False, break_on_hyphens=False
     )
     yield from (Text(f"  {line}", "" if finding.severity == "info" else "bold") for line in message)
-    yield from _labelled("seen", [Text(line) for line in _plain(finding.evidence).splitlines()])
+    evidence = (line for line in _plain(finding.evidence).splitlines() if line != finding.message)
+    yield from _labelled("seen", list(map(Text, evidence)))
     echoes = (Text.assemble(_plain(e.message), (f" [{e.code}]", "dim")) for e in finding.echoes)
     yield from _labelled("hence", list(echoes))
     fix = _plain(finding.fix).splitlines()

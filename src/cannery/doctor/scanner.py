@@ -89,7 +89,7 @@ class _Finder:
 class _Sieve:
     def __init__(self, phrases: Iterable[Phrase]) -> None:
         # However a phrase is aligned, one of its eight sets of words is then in the window.
-        self._alignments = {
+        self._alignments: dict[_Finder, list[set[int]]] = {
             _Finder(phrase): [set(_words(phrase.text.encode()[start:])) for start in range(_WORD)]
             if len(phrase.text) >= _SIEVED
             else [set()]

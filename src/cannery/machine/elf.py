@@ -32,6 +32,7 @@ class Elf(NamedTuple):
     rpath: tuple[str, ...] = ()
     runpath: tuple[str, ...] = ()
     symbol_table: tuple[_Span, _Span] | None = None
+    needs_section: int | None = None
 
     def defined(self) -> list[bytes]:
         symbols, names = self._symbols()
@@ -48,11 +49,12 @@ class Elf(NamedTuple):
 
     def versions_needed(self) -> list[tuple[str, str]]:
         """Pairs of a library's name and a version, such as GLIBC_2.32."""
+        if self.needs_section is None:
+            return []
         with _opened(self.path) as elf:
             return [
                 (library.name, version.name)
-                for section in elf.iter_sections("SHT_GNU_verneed")
-                for library, versions in section.iter_versions()
+                for library, versions in elf.get_section(self.needs_section).iter_versions()
                 for version in versions
                 if not version["vna_flags"] & _WEAK_VERSION
             ]
@@ -76,7 +78,8 @@ def read_elf(path: str) -> Elf:
         machine = _MACHINES.get(elf["e_machine"], str(elf["e_machine"]))
         if elf.elfclass != 64 or not elf.little_endian:
             return Elf(path, f"{elf.elfclass}-bit {machine}")
-        sections = {section["sh_type"]: section for section in elf.iter_sections()}
+        listed = list(elf.iter_sections())
+        sections = {section["sh_type"]: section for section in listed}
         dynamic = sections.get("SHT_DYNAMIC") or next(elf.iter_segments("PT_DYNAMIC"), None)
         tags = list(dynamic.iter_tags()) if dynamic else []
 
@@ -97,6 +100,7 @@ def read_elf(path: str) -> Elf:
             folders("rpath"),
             folders("runpath"),
             symbols and (_span(symbols, elf), _span(symbols.stringtable, elf)),
+            next((n for n, s in enumerate(listed) if s["sh_type"] == "SHT_GNU_verneed"), None),
         )
 
 

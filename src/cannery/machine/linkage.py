@@ -10,15 +10,17 @@ from cannery.chips.versions import version_key
 from cannery.machine import places
 from cannery.machine.driver import Driver
 from cannery.machine.libraries import find_library
-from cannery.machine.packages import extensions
 from cannery.machine.python import Python
 from cannery.machine.toolkits import Nnal, Toolkit
+from cannery.machine.variables import own_folders
 
 if TYPE_CHECKING:
     from cannery.machine.loader import Loader, Unmet
 
 ATB_PLUGIN = "torch_npu's ATB plugin"
 _LIBRARY_SAMPLE, _SYMBOL_SAMPLE = 12, 5
+# Mooncake also ships an extension for each torch release, of which only one is ever loaded.
+_EXTENSIONS = {"vllm-ascend": "*.so", "mooncake": "engine*.so"}
 _TORCH_LIBRARIES = ("libtorch_python.so", "libtorch_cpu.so", "libc10.so")
 
 
@@ -67,7 +69,10 @@ def observe_linkages(
         return ()
     from cannery.machine.loader import Loader  # pyelftools is slow to import
 
-    loader, elsewhere = Loader(deadline), _other_folders(toolkits, nnal, driver)
+    loader, elsewhere = (
+        Loader(deadline, python and python.executable),
+        _other_folders(toolkits, nnal, driver),
+    )
     found: dict[str, Linkage] = {}
     for load in loads:  # of several loads with one name, one that works is enough
         best = found.get(load.name)
@@ -82,7 +87,7 @@ def _loads(python: Python | None, has_cann: bool) -> Iterator[_Load]:
     torch, torch_npu = (python and python.folder(name) for name in ("torch", "torch-npu"))
     preloaded = tuple(f"{folder}/lib" for folder in (torch, torch_npu) if folder)
     if atb := find_library("libatb.so"):
-        yield _Load("ATB", [atb], preloaded=preloaded)
+        yield _Load("ATB", [atb, acl] if acl else [atb], preloaded=preloaded)
     if not python:
         return
     imported = [path for name in _TORCH_LIBRARIES for path in _files(torch, f"lib/{name}")]
@@ -97,10 +102,9 @@ def _loads(python: Python | None, has_cann: bool) -> Iterator[_Load]:
         ]
         yield _Load("torch_npu", core and core + imported, torch_npu, preloaded)
         yield _Load(ATB_PLUGIN, plugin and plugin + imported, torch_npu, preloaded)
-    for name in ("vllm-ascend", "mooncake"):
-        if (folder := python.folder(name)) and (roots := extensions(folder)):
-            paths = [os.path.join(folder, root) for root in roots]
-            yield _Load(name, paths + imported, folder, preloaded)
+    for name, pattern in _EXTENSIONS.items():
+        if roots := _files(folder := python.folder(name), pattern):
+            yield _Load(name, roots + imported, folder, preloaded)
     if folder := python.folder("mindspore"):
         # It has one plugin for each line of CANN releases, and runs on the CPU without any.
         core, own = _files(folder, "_c_expression*.so"), (f"{folder}/lib", f"{folder}/lib/plugin")
@@ -146,8 +150,6 @@ def _located(unmet: "Unmet", elsewhere: list[str]) -> Gap:
 def _other_folders(
     toolkits: Sequence[Toolkit], nnal: Sequence[Nnal], driver: Driver | None
 ) -> list[str]:
-    from cannery.machine.variables import own_folders
-
     folders = own_folders(toolkits[0], "LD_LIBRARY_PATH") if toolkits else []
     folders += driver.library_folders if driver else []
     for library in nnal:

@@ -5,6 +5,7 @@ import os
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import chain
 from typing import NamedTuple
 
@@ -32,9 +33,16 @@ class Closure(NamedTuple):
 
 
 class Loader:
-    """Reads each file once. Raises TimeoutError after `deadline`, a `time.monotonic()` value."""
+    """Reads each file once. Raises TimeoutError after `deadline`, a `time.monotonic()` value.
 
-    def __init__(self, deadline: float) -> None:
+    The RPATH of the `program` serves all that it loads, which is how conda's libstdc++ gets in.
+    """
+
+    def __init__(self, deadline: float, program: str | None = None) -> None:
+        self._program_rpath: tuple[str, ...] = ()
+        with suppress(ElfError):  # it may be a script
+            if program and not (elf := read_elf(os.path.realpath(program))).runpath:
+                self._program_rpath = elf.rpath
         self._deadline = deadline
         self._library_path = [f for f in places.search_path("LD_LIBRARY_PATH") if os.path.isdir(f)]
         self._system = (*SYSTEM_FOLDERS, *map(places.system_path, SYSTEM_FOLDERS))
@@ -46,7 +54,9 @@ class Loader:
     def load(self, roots: Sequence[str], preloaded: Sequence[str] = ()) -> Closure:
         """`preloaded` has the folders of libraries that are in the process by then."""
         closure = Closure({}, [])
-        wanted: deque[tuple[str, Elf | None, tuple[str, ...]]] = deque((r, None, ()) for r in roots)
+        wanted: deque[tuple[str, Elf | None, tuple[str, ...]]] = deque(
+            (root, None, self._program_rpath) for root in roots
+        )
         asked: set[str] = set()
         while wanted:
             name, needer, inherited = wanted.popleft()

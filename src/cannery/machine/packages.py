@@ -79,7 +79,8 @@ def _package(
     hidden_by = None
     if first and first != folder:
         # An egg-info may lie elsewhere than its package, and pure Python runs from any copy.
-        if name in _COMPILED and metadata.endswith(".dist-info") and not extensions(first):
+        is_built = extensions(first) or (name == "torch" and extensions(f"{first}/lib"))
+        if name in _COMPILED and metadata.endswith(".dist-info") and not is_built:
             hidden_by = first
         else:
             folder = first

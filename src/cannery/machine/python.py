@@ -11,6 +11,7 @@ from typing import NamedTuple
 from cannery.errors import CanneryError
 from cannery.machine.interpreter import Interpreter
 from cannery.machine.packages import FRAMEWORKS, Package, extensions, find_packages
+from cannery.machine.records import from_json, to_json
 from cannery.machine.toolkits import Toolkit
 from cannery.machine.wheel_record import WheelRecord, find_records, read_record
 from cannery.textfile import read_text
@@ -65,9 +66,11 @@ def observe_python(interpreter: Interpreter, toolkit: Toolkit | None) -> Python:
     wheels = []
     for file in find_records(interpreter.path):
         try:
-            wheels.append(read_record(file))
+            wheels.append(from_json(WheelRecord, to_json(read_record(file))))  # checks the types
         except CanneryError as error:
             problems.append(str(error))
+        except ValueError as error:
+            problems.append(f"{file} is damaged: {error}.")
     return python._replace(
         torch_accelerator=_torch_accelerator(python, problems),
         torch_cxx_abi=torch_cxx_abi(python.folder("torch")),

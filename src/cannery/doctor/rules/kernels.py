@@ -1,5 +1,6 @@
 """CANN, the wheels and the models are made for this chip."""
 
+import os
 from collections.abc import Iterator
 
 from cannery.doctor import chip, fixes
@@ -211,7 +212,15 @@ RULES = (
 
 
 def summary(snapshot: Snapshot) -> str | None:
-    if not snapshot.contents or not (families := snapshot.contents.kernel_families):
-        return None
-    models = f"; {len(snapshot.models)} model(s) checked" if snapshot.models else ""
-    return f"installed for {listing(families)}{models}"
+    """What each thing that holds kernels was built for."""
+    python, contents = snapshot.python, snapshot.contents
+    targets = {
+        "CANN": listing(contents.kernel_families or ()) if contents else None,
+        "vllm-ascend": python and python.vllm_target,
+        **{
+            wheel.distribution: listing(wheel.families)
+            for wheel in (python.wheels if python else ())
+        },
+        **{os.path.basename(model.path): model.soc for model in snapshot.models or ()},
+    }
+    return "; ".join(f"{name} for {target}" for name, target in targets.items() if target) or None

@@ -35,12 +35,13 @@ def library_missing(snapshot: Snapshot) -> Iterator[Finding]:
         for gap in linkage.libraries:
             if gap.name not in seen:
                 by_cause.setdefault(_remedy(gap, linkage, snapshot), []).append(gap)
+        others_fail = bool(seen)
         seen.update(gap.name for gap in linkage.libraries)
         for (causes, fix), gaps in by_cause.items():
             spare = linkage.name == ATB_PLUGIN and not uses_atb(snapshot)
             expected = only_builds(snapshot) and "driver-missing" in causes
             damaged = all(gap.reason for gap in gaps)
-            if expected or _is_foreign_image(snapshot, gaps):
+            if expected or (spare and others_fail) or _is_foreign_image(snapshot, gaps):
                 continue
             yield Finding(
                 "library-missing",
