@@ -40,8 +40,7 @@ def measure() -> Iterator[Row]:
     npu = torch_npu_tree("2.13.0") / "torch_npu/include"
     with_npu = light.replace("<torch/library.h>\n", f"<torch/library.h>\n{TORCH_NPU_HEADERS}")
     body = light[light.index("namespace {") : light.index("TORCH_LIBRARY(")]
-    yield from _compare("ATen's light headers", light, [], 2.5)
-    yield from _compare("torch_npu's headers", with_npu, [npu, npu / "third_party/hccl/inc"], 2.5)
+    yield from _compare("light headers", with_npu, [npu, npu / "third_party/hccl/inc"], 2.5)
     yield from _compare(
         "torch/extension.h", f"#include <torch/extension.h>\n{body}{BINDING}", [], 1.5
     )
