@@ -60,6 +60,25 @@ def test_a_burst_of_coroutines_runs_in_few_batches(runner):
     assert runner.stats("g").batches < runner.stats("g").runs == 500
 
 
+def test_threads_and_coroutines_share_batches_and_all_get_their_own_rows(runner):
+    runner.add_graph("g", WIDE, max_batch=4)
+    rows = [floats(1, 1 + seed % 3, seed=seed) for seed in range(300)]
+
+    async def call(number, x):
+        await asyncio.sleep(number % 7 / 1000)
+        if number % 10 == 0:
+            return runner.run_graph("g", [x])
+        if number % 2:
+            return await asyncio.to_thread(runner.run_graph, "g", [x])
+        return await runner.run_graph_async("g", [x])
+
+    async def main():
+        return await asyncio.gather(*(call(*pair) for pair in enumerate(rows)))
+
+    for x, outputs in zip(rows, asyncio.run(main()), strict=True):
+        assert_array_equal(outputs["y"], x + x)
+
+
 def test_a_lone_caller_runs_on_its_own_thread(device, ascend):
     device.add_graph("g", DOUBLE, max_batch=8)
     with ThreadPoolExecutor(1) as pool, ascend.holding():

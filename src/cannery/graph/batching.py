@@ -1,7 +1,8 @@
 """Run concurrent calls as one batch.
 
 There is no timer. A call that finds the graph idle runs at once, on its own thread. Calls that
-arrive meanwhile queue up, and a worker runs them in batches until none is left.
+arrive meanwhile queue up, and the thread of the oldest runs the next batch. Where that call has no
+thread to spare, as in an event loop, a worker runs batches until none is left.
 """
 
 from __future__ import annotations
@@ -9,6 +10,7 @@ from __future__ import annotations
 import threading
 from collections import deque
 from concurrent.futures import Future
+from queue import SimpleQueue
 from typing import TYPE_CHECKING, NamedTuple
 
 from cannery.graph.errors import QueueFullError
@@ -18,12 +20,27 @@ from cannery.graph.signature import Shape
 if TYPE_CHECKING:
     from cannery.graph.dtypes import Arrays
 
+    # Brings a waiting thread its outputs, its error, or None when it is to run the next batch.
+    _Mailbox = SimpleQueue[Arrays | Exception | None]
+
 
 class _Request(NamedTuple):
     feeds: Arrays
     rows: int
     row_shapes: dict[str, Shape]
-    future: Future[Arrays]
+    reply: _Mailbox | Future[Arrays]
+
+    def begin(self) -> bool:
+        """Whether the caller still wants an answer. From now on it cannot cancel."""
+        return isinstance(self.reply, SimpleQueue) or self.reply.set_running_or_notify_cancel()
+
+    def answer(self, outcome: Arrays | Exception) -> None:
+        if isinstance(self.reply, SimpleQueue):
+            self.reply.put(outcome)
+        elif isinstance(outcome, Exception):
+            self.reply.set_exception(outcome)
+        else:
+            self.reply.set_result(outcome)
 
 
 class Batcher:
@@ -37,10 +54,9 @@ class Batcher:
 
     def run(self, feeds: Arrays) -> Arrays:
         with self._lock:
-            future = self._enqueue(feeds) if self._busy else None
-            self._busy = True
-        if future:
-            return future.result()
+            idle, self._busy = not self._busy, True
+        if not idle:
+            return self._run_in_turn(feeds)
         try:
             return self.rows.run(feeds)
         finally:
@@ -49,10 +65,8 @@ class Batcher:
 
     def submit(self, feeds: Arrays) -> Future[Arrays]:
         """Queue a call without blocking, for an event loop."""
-        with self._lock:
-            future = self._enqueue(feeds)
-            if not self._busy:
-                self._hand_over()
+        future: Future[Arrays] = Future()
+        self._enqueue(feeds, future)
         return future
 
     def drain(self) -> None:
@@ -60,32 +74,58 @@ class Batcher:
         with self._idle:
             self._idle.wait_for(lambda: not self._busy)
 
-    def _enqueue(self, feeds: Arrays) -> Future[Arrays]:
-        if len(self._queue) >= self._max_queue:
-            raise QueueFullError(
-                f"{self._max_queue} calls are already waiting. Try again later, or raise max_queue."
-            )
+    def _run_in_turn(self, feeds: Arrays) -> Arrays:
+        if threading.current_thread() is threading.main_thread():
+            # A signal may end its wait at any moment, so no other call may depend on it.
+            return self.submit(feeds).result()
+        mailbox: _Mailbox = SimpleQueue()
+        self._enqueue(feeds, mailbox)
+        while (outcome := mailbox.get()) is None:
+            try:
+                self._run_batch()
+            finally:
+                with self._lock:
+                    self._hand_over()
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+    def _enqueue(self, feeds: Arrays, reply: _Mailbox | Future[Arrays]) -> None:
         row_shapes = {name: array.shape[1:] for name, array in feeds.items()}
-        self._queue.append(_Request(feeds, count_rows(feeds), row_shapes, Future()))
-        return self._queue[-1].future
+        with self._lock:
+            if len(self._queue) >= self._max_queue:
+                raise QueueFullError(
+                    f"{self._max_queue} calls are already waiting. "
+                    "Try again later, or raise max_queue."
+                )
+            self._queue.append(_Request(feeds, count_rows(feeds), row_shapes, reply))
+            if not self._busy:
+                self._hand_over()
 
     def _hand_over(self) -> None:
-        """With the lock held: pass the graph to a worker if calls are waiting."""
+        """With the lock held: pass the graph to whoever is to run the next batch, if anyone."""
         self._busy = False
-        if self._queue:
-            threading.Thread(target=self._work, name="cannery-batcher", daemon=True).start()
-            self._busy = True
-        else:
+        if not self._queue:
             self._idle.notify_all()
+            return
+        if isinstance(oldest := self._queue[0].reply, SimpleQueue):
+            oldest.put(None)
+        else:
+            threading.Thread(target=self._work, name="cannery-batcher", daemon=True).start()
+        self._busy = True
 
     def _work(self) -> None:
         while True:
+            self._run_batch()
             with self._lock:
                 if not self._queue:
                     self._hand_over()
                     return
-                batch = self._take_batch()
-            self._answer([r for r in batch if r.future.set_running_or_notify_cancel()])
+
+    def _run_batch(self) -> None:
+        with self._lock:
+            batch = self._take_batch()
+        self._answer([request for request in batch if request.begin()])
 
     def _take_batch(self) -> list[_Request]:
         """The oldest call, so that none starves, and the later ones that fit beside it."""
@@ -106,9 +146,9 @@ class Batcher:
             self._answer_together(batch)
         elif batch:
             try:
-                batch[0].future.set_result(self.rows.run(batch[0].feeds))
+                batch[0].answer(self.rows.run(batch[0].feeds))
             except Exception as error:
-                batch[0].future.set_exception(error)
+                batch[0].answer(error)
 
     def _answer_together(self, batch: list[_Request]) -> None:
         try:
@@ -119,7 +159,7 @@ class Batcher:
         except Exception:
             shares = []
         for request, share in zip(batch, shares, strict=False):
-            request.future.set_result(share)
+            request.answer(share)
         if not shares:  # halve the batch until the bad calls stand alone
             self._answer(batch[: len(batch) // 2])
             self._answer(batch[len(batch) // 2 :])
