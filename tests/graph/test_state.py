@@ -263,6 +263,24 @@ folder("g", 2, {{"w": np.ones(10000)}})
     assert [path.name for path in tmp_path.iterdir()] == ["g-00000001.safetensors"]
 
 
+def test_what_a_killed_writer_leaves_is_ignored_and_then_pruned(tmp_path):
+    code = f"""
+import resource, signal, numpy as np
+from cannery.graph.checkpoints import CheckpointFolder
+signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
+CheckpointFolder({str(tmp_path)!r})("g", 1, {{"w": np.ones(10000)}})
+"""
+    subprocess.run([sys.executable, "-B", "-c", code])
+    folder = CheckpointFolder(tmp_path, keep=1)
+    assert (len(list(tmp_path.iterdir())), folder.latest("g")) == (1, None)
+    folder("g", 2, {"w": floats(1)})
+    (written,) = tmp_path.iterdir()
+    (tmp_path / "ordinary").touch()
+    assert written.stat().st_mode == (tmp_path / "ordinary").stat().st_mode
+
+
 def test_a_damaged_or_future_checkpoint_is_refused(tmp_path):
     path = tmp_path / "g-00000001.safetensors"
     safetensors.numpy.save_file({"w": floats(2)}, path, {"cannery_format": "2"})

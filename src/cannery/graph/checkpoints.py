@@ -22,6 +22,7 @@ with needs_extra("graph"):
 
 FORMAT = 1
 _RESERVED = "__metadata__"
+_DRAFT = r"\.{}\.\w+\.tmp"  # as `replacing` names them
 
 
 class Checkpoint(NamedTuple):
@@ -34,7 +35,8 @@ class Checkpoint(NamedTuple):
 class CheckpointFolder:
     """Writes each checkpoint atomically, as `<graph>-<step>.safetensors`.
 
-    With `keep`, each write removes all but that many of the graph's checkpoints up to its step.
+    With `keep`, each write removes all but that many of the graph's checkpoints up to its step,
+    and the drafts that killed writers left at earlier steps.
 
     >>> folder = CheckpointFolder("checkpoints", keep=3)
     >>> step, initial = folder.latest("train") or (0, {"w": w0})
@@ -59,12 +61,14 @@ class CheckpointFolder:
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             with replacing(path) as draft:
-                safetensors.numpy.save_file(tensors, draft, metadata)
+                # Not save_file, whose own draft is private and, after a kill, of no known name.
+                draft.write_bytes(safetensors.numpy.save(tensors, metadata))
         except (OSError, safetensors.SafetensorError) as error:
             raise CheckpointError(f"Cannot write {path}: {error}") from error
         if self._keep:
             earlier = [file for at, file in self._files(graph) if at <= step]
-            for file in earlier[: -self._keep]:
+            drafts = [file for at, file in self._files(graph, _DRAFT) if at < step]
+            for file in earlier[: -self._keep] + drafts:
                 file.unlink(missing_ok=True)
 
     def latest(self, graph: str) -> Checkpoint | None:
@@ -72,8 +76,8 @@ class CheckpointFolder:
         files = self._files(graph)
         return _read(*files[-1]) if files else None
 
-    def _files(self, graph: str) -> list[tuple[int, Path]]:
-        pattern = re.compile(rf"{re.escape(_stem(graph))}-(\d{{8,}})\.safetensors")
+    def _files(self, graph: str, form: str = "{}") -> list[tuple[int, Path]]:
+        pattern = re.compile(form.format(rf"{re.escape(_stem(graph))}-(\d{{8,}})\.safetensors"))
         names = os.listdir(self.path) if self.path.exists() else []
         matches = filter(None, map(pattern.fullmatch, names))
         return sorted((int(match[1]), self.path / match[0]) for match in matches)
