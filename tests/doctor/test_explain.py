@@ -78,10 +78,7 @@ def test_a_line_is_explained_through_colours_and_a_rank_prefix(bare, line, code)
 
 
 def test_every_reported_error_line_is_explained_by_a_cause_of_its_kind(bare, shared_data):
-    stored = json.loads((shared_data / "failures.json").read_text())
-    rows = (
-        stored if isinstance(stored, list) else next(v for v in stored.values() if type(v) is list)
-    )
+    rows = json.loads((shared_data / "failures.json").read_text())
     elsewhere = snapshot()
     unexplained = [
         (row["error_line"], codes)
@@ -92,6 +89,11 @@ def test_every_reported_error_line_is_explained_by_a_cause_of_its_kind(bare, sha
         )
     ]
     assert unexplained == []
+
+
+def test_a_line_copied_from_a_web_page_is_explained(bare):
+    copied = "Op Cast does not has any binary.".replace(" ", "\N{NO-BREAK SPACE}")
+    assert explained(copied)[0].code == "chip-kernels-missing"
 
 
 def test_every_cause_is_a_documented_code():

@@ -1,14 +1,18 @@
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
 from cannery import diagnose, take_snapshot
 from cannery.doctor.diagnosis import examine
 from cannery.machine.contents import KERNEL_CONFIG
+from cannery.machine.toolkits import find_toolkit
+from cannery.machine.variables import variables_for
 from tests.doctor.conftest import problems, snapshot
 from tests.doctor.reports import install_triton_ascend, without_driver
 from tests.fakes.machine import BASE
+from tests.machine.test_toolkits import lay_out
 
 
 @pytest.mark.parametrize(
@@ -38,6 +42,25 @@ def test_a_runtime_only_install_is_quiet_with_its_own_variables(bare, kind):
         bare.remove("site-packages")
     bare.setenv("LD_LIBRARY_PATH", f"{home}/lib64:{bare.driver_home}/lib64/driver")
     assert snapshot().toolkit.kind == kind
+    assert problems() == []
+
+
+@pytest.mark.parametrize(
+    "layout", ["toolkit-6.0.1", "toolkit-8.1.RC1", "cann-8.5.0", "cann-9.1.0", "nnae", "nnrt"]
+)
+def test_a_real_layout_is_quiet_under_the_variables_of_cannery_env(bare, shared_data, layout):
+    lay_out(bare, shared_data / "layouts" / layout)
+    bare.full_driver()
+    bare.npu_smi("910B3", "910B3")
+    bare.kernels(Path(find_toolkit().home), "ascend910b")
+    for name, value in variables_for(find_toolkit()).items():
+        bare.setenv(name, value)
+    assert problems() == []
+
+
+def test_bashrc_may_name_an_install_that_this_process_has_left(server):
+    other = server.cann("8.1.RC1")
+    server.write(os.path.expanduser("~/.bashrc"), f"export LD_LIBRARY_PATH={other}/lib64\n")
     assert problems() == []
 
 

@@ -26,15 +26,24 @@ def test_a_reported_fault_is_named_as_the_only_root_cause(server, report):
 
 
 def test_every_static_report_is_rebuilt_or_left_out_with_a_reason(shared_data):
-    stored = json.loads((shared_data / "failures.json").read_text())
-    rows = (
-        stored if isinstance(stored, list) else next(v for v in stored.values() if type(v) is list)
-    )
+    rows = json.loads((shared_data / "failures.json").read_text())
     static = {
         row["url"].removeprefix("https://github.com/") for row in rows if row["static"] == "yes"
     }
     rebuilt = {source for report in REPORTS for source in report.sources}
     assert static == {*rebuilt, *WITH_FEWER_RIGHTS, *LEFT_OUT}
+
+
+def test_the_real_torch_npu_of_another_release_lacks_torch_s_symbols(server, cli):
+    pytest.importorskip("torch")
+    server.remove("site-packages/torch*")
+    server.prepend("PYTHONPATH", torch_npu_tree("2.9.0"))
+    for name in ("acl_op_compiler", "acl_tdt_channel", "ge_runner", "graph"):
+        server.library(server.home / f"lib64/lib{name}.so")
+
+    first = findings_of(cli("doctor", "--json"))[0]
+
+    assert (first["code"], first["echoes"][0]["code"]) == ("torch-mismatch", "symbol-missing")
 
 
 def test_the_real_torch_npu_with_no_cann_gets_the_true_cause(bare, cli):

@@ -108,8 +108,8 @@ def _likely(code: str, leads: Sequence[_Lead], snapshot: Snapshot) -> Finding:
     severity: Severity = "error" if any(lead.line for lead in leads) else "info"
     evidence = lines(_evidence(leads), CONFIRMED if best.is_located else None)
     fix = lines(*(lead.clue.fix for lead in leads[:_SHOWN])) or advice_for(code, snapshot)
-    message = best.meaning if leads[0].line or code == _GENERIC else f"Most likely: {CODES[code]}"
-    return Finding(code, severity, message, evidence, fix)
+    hint = "" if leads[0].line or code == _GENERIC else f" Check this first: {CODES[code]}"
+    return Finding(code, severity, best.meaning + hint, evidence, fix)
 
 
 def _possible(code: str, lead: _Lead, snapshot: Snapshot) -> Finding:

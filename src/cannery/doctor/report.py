@@ -64,7 +64,9 @@ def _finding_lines(finding: Finding, marks: dict[str | None, str], width: int) -
         _plain(finding.message), max(width - 2, 20), break_long_words=False, break_on_hyphens=False
     )
     yield from (Text(f"  {line}", "" if finding.severity == "info" else "bold") for line in message)
-    evidence = (line for line in _plain(finding.evidence).splitlines() if line != finding.message)
+    evidence = (
+        line for line in _plain(finding.evidence).splitlines() if line not in finding.message
+    )
     yield from _labelled("seen", list(map(Text, evidence)))
     echoes = (Text.assemble(_plain(e.message), (f" [{e.code}]", "dim")) for e in finding.echoes)
     yield from _labelled("hence", list(echoes))

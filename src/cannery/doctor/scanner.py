@@ -49,6 +49,8 @@ def scan(stream: BinaryIO, phrases: Sequence[Phrase]) -> list[Sighting]:
     while block := stream.read(_BLOCK):
         window = tail + block
         window = _COLOUR.sub(b"", window) if b"\x1b" in window else window
+        # A log copied from a web page has no-break spaces.
+        window = window.replace(b"\xc2\xa0", b" ") if b"\xa0" in window else window
         for finder in sieve.candidates(window):
             tally.add(finder, window, line_number)
         # What lies in the overlap, whole or cut off by its edge, has been counted twice.

@@ -104,7 +104,9 @@ class Loader:
             self._check_deadline()
             if wanted:
                 wanted.difference_update(self._defined(elf))
-        return [Unmet(os.fsdecode(name), needers[name]) for name in sorted(wanted)]
+        # C++ names come first, because their namespace tells whose they are.
+        ordered = sorted(wanted, key=lambda name: (not name.startswith(b"_Z"), name))
+        return [Unmet(os.fsdecode(name), needers[name]) for name in ordered]
 
     def _copies(
         self, name: str, needer: Elf | None, rpath: tuple[str, ...], preloaded: Sequence[str]

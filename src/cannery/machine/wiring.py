@@ -67,7 +67,7 @@ def observe_wiring(toolkit: Toolkit | None, driver: Driver | None) -> Wiring:
     recorded = record.get("toolkit_installpath")
     return Wiring(
         references=tuple(_references(tops)),
-        startup_files=tuple(_startup_files()),
+        startup_files=tuple(_startup_files(tops)),
         acl=acl and places.real_path(acl),
         hal=hal and places.real_path(hal),
         driver_hal=next(filter(os.path.isfile, copies), None),
@@ -84,7 +84,7 @@ def _references(tops: dict[str, str]) -> Iterator[Reference]:
                 yield Reference(name, path, install, os.path.isdir(places.real_path(path)))
 
 
-def _startup_files() -> Iterator[StartupFile]:
+def _startup_files(tops: dict[str, str]) -> Iterator[StartupFile]:
     paths = (
         *map(os.path.expanduser, _STARTUP_FILES),
         *map(places.system_path, _SYSTEM_STARTUP_FILES),
@@ -96,13 +96,17 @@ def _startup_files() -> Iterator[StartupFile]:
             continue
         sources = "set_env.sh" in code
         if sources or "ascend" in code.lower():
-            lacks = {name for name, value in _EXPORT.findall(code) if _is_lacking(name, value)}
+            lacks = {
+                name for name, value in _EXPORT.findall(code) if _is_lacking(name, value, tops)
+            }
             yield StartupFile(path, sources, tuple(sorted(lacks)))
 
 
-def _is_lacking(name: str, value: str) -> bool:
+def _is_lacking(name: str, value: str, tops: dict[str, str]) -> bool:
+    """An install's own folders do not count: this process may use another one on purpose."""
     if name != "LD_LIBRARY_PATH":
         return not os.environ.get(name)
     present = set(map(places.real_path, places.search_path(name)))
     folders = (part for part in value.strip("'\"").split(":") if part.startswith("/"))
-    return any(os.path.isdir(f) and places.real_path(f) not in present for f in folders)
+    absent = (f for f in folders if os.path.isdir(f) and places.real_path(f) not in present)
+    return any(not owner_of(folder, tops) for folder in absent)

@@ -65,9 +65,10 @@ def install_for_other_processor(snapshot: Snapshot) -> Iterator[Finding]:
 def files_unreadable(snapshot: Snapshot) -> Iterator[Finding]:
     toolkit = snapshot.toolkit if snapshot.toolkit and is_install(snapshot.toolkit) else None
     if problems := [p for part in (toolkit, snapshot.contents) if part for p in part.problems]:
+        only_unversioned = all("states no version" in problem for problem in problems)
         yield Finding(
             "unreadable",
-            "warning",
+            "info" if only_unversioned else "warning",
             "Some of CANN's files could not be read, so the checks that need them were left out.",
             evidence=lines(*problems),
             fix=lines(
