@@ -14,7 +14,6 @@ import numpy as np
 import onnx.parser
 
 import cannery
-from cannery.graph.checkpoints import CheckpointFolder
 
 STEPS, CHECKPOINT_EVERY, KILL_AT = 200, 50, 130
 TRUE_WEIGHTS = np.float32([[2], [-3], [0.5], [1]])
@@ -45,7 +44,7 @@ def batch(step):
 
 
 def train(folder, kill_at=None):
-    checkpoints = CheckpointFolder(folder, keep=2)
+    checkpoints = cannery.CheckpointFolder(folder, keep=2)
     zeros = np.zeros((4, 1), np.float32)
     done, initial = checkpoints.latest("sgd") or (0, {"w": zeros, "v": zeros})
     print(f"resuming from step {done}" if done else "starting", flush=True)

@@ -62,7 +62,6 @@ _dims = POINTER(aclmdlIODims)
 
 PROTOTYPES: dict[str, Prototype] = {
     "aclInit": (_status, [c_char_p]),
-    "aclFinalize": (_status, []),
     "aclGetRecentErrMsg": (c_char_p, []),
     "aclrtGetSocName": (c_char_p, []),
     "aclrtGetDeviceCount": (_status, [POINTER(c_uint32)]),
