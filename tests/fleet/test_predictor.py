@@ -1,8 +1,6 @@
 import os
 import pickle
 import signal
-import tempfile
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +8,7 @@ from numpy.testing import assert_array_equal
 
 from cannery import GraphPredictor, GraphRunner, UsageError
 from tests.fakes import ascendcl
+from tests.fakes.ray_cluster import local_ray
 from tests.graph.models import ACCUMULATE, ACCUMULATOR, floats, model
 
 MODEL = model("g (float[N,3] x) => (float[N,3] y) { s = Mul(x, w) y = Relu(s) }", w=floats(3))
@@ -18,26 +17,8 @@ ROWS = floats(240, 3, seed=3)
 
 @pytest.fixture(scope="module", autouse=True)
 def ray():
-    """A real cluster that claims two NPUs, listens on loopback and contacts nobody."""
-    with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory() as home:
-        # Even with usage statistics off, Ray asks the clouds' metadata services where it runs,
-        # unless this file tells it.
-        Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
-        patch.setenv("HOME", home)
-        patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
-        patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # keeps to loopback on Linux too
-        ray = pytest.importorskip("ray")
-        assert not ray._private.ray_constants.ENABLE_RAY_CLUSTER, "Ray was imported too early"
-        ray.init(
-            address="local",
-            num_cpus=3,
-            resources={"NPU": 2},
-            include_dashboard=False,
-            object_store_memory=100 << 20,
-            _temp_dir=home,
-        )
+    with local_ray() as ray:
         yield ray
-        ray.shutdown()
 
 
 def predict(ray, predictor, *arguments, **remote):

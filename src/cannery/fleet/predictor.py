@@ -55,11 +55,11 @@ class GraphPredictor:
         return others | outputs
 
     def _start(self) -> GraphRunner:
+        with needs_extra("ray"):  # first, because this extra brings the graph extra with it
+            import ray
+
         from cannery.graph.runner import GraphRunner
         from cannery.machine.backend import choose_backend
-
-        with needs_extra("ray"):
-            import ray
 
         backend = choose_backend(self._backend)
         assigned: dict[str, Any] = {}
