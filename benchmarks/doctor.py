@@ -107,8 +107,9 @@ def logs() -> Iterator[tuple[str, int, bytes]]:
 def explain(name: str, size: int, block: bytes, log: Path) -> Row:
     with log.open("wb") as file:
         size = sum(file.write(block) for _ in range(size // len(block)))
+        os.fsync(file.fileno())  # or writing it back would compete with the reading
     peaks: list[str] = []
     run = command(sys.executable, "-c", PEAK, CANNERY, "explain", log)
     (seconds,) = race(lambda: peaks.append(run().strip()), rounds=1, warm_up=False)
-    remark = f"{size / seconds / 1e6:.0f} MB/s, peak memory {peaks[0]} MB"
+    remark = f"{size / seconds / 1e6:.0f} MB/s, largest process {peaks[0]} MB"
     return Row(f"explain, {name}", "command", seconds, "100 MB/s", size / FLOOR, 1, remark)

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from cannery.doctor.codes import CODES
 from cannery.doctor.explanation import CONFIRMED, explain
+from cannery.doctor.logs import scan_in_parts
 from cannery.doctor.scanner import scan
 from cannery.doctor.signatures import PHRASES, SIGNATURES
 from tests.doctor.conftest import findings_of, snapshot
@@ -212,6 +213,22 @@ def test_what_is_found_does_not_depend_on_where_blocks_end(parts, size):
     log = "".join(f"{' ' * gap}\x1b[31m{line}\x1b[0m\n" for line, gap in parts).encode()
     whole, cut = sightings(log), scan(Dribble(log, size), PHRASES)
     assert {found[:4] for found in cut} == {found[:4] for found in whole}
+
+
+@pytest.mark.parametrize("parts", [2, 3])
+@pytest.mark.parametrize("shift", range(0, 400, 57))
+def test_a_file_scanned_in_parts_gives_the_same(tmp_path, parts, shift):
+    log = (" " * shift + "".join(f"{line}\n" * 23 for line in LINES)).encode()
+    (tmp_path / "log").write_bytes(log)
+    with open(tmp_path / "log", "rb") as file:
+        found = scan_in_parts(file.fileno(), 0, len(log), parts, PHRASES)
+    assert {sighting[:4] for sighting in found} == {sighting[:4] for sighting in sightings(log)}
+
+
+def test_a_large_file_is_read_to_its_end(bare, cli):
+    Path("log").write_bytes(b"step done\n" * 2_000_000 + b"NPU out of memory")
+    (found,) = findings_of(cli("explain", "--json", "log"))
+    assert found["evidence"] == "log:2000001: NPU out of memory"
 
 
 def test_one_huge_line_takes_little_memory():

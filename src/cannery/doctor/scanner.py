@@ -7,10 +7,10 @@ A search for each phrase would take too long, so long phrases are first sieved a
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple, Protocol
 
 _BLOCK = 1 << 18
-_OVERLAP = 1024
+OVERLAP = 1024
 """Each block is read with the end of the one before."""
 _REACH = 700
 """No subject may be longer than this."""
@@ -42,7 +42,11 @@ class Sighting(NamedTuple):
     line: str
 
 
-def scan(stream: BinaryIO, phrases: Sequence[Phrase]) -> list[Sighting]:
+class Readable(Protocol):
+    def read(self, size: int, /) -> bytes: ...
+
+
+def scan(stream: Readable, phrases: Sequence[Phrase]) -> list[Sighting]:
     """The sightings in order of appearance, up to 200 subjects for each phrase."""
     tally, sieve = _Tally(), _Sieve(phrases)
     tail, line_number = b"", 1
@@ -56,7 +60,7 @@ def scan(stream: BinaryIO, phrases: Sequence[Phrase]) -> list[Sighting]:
         # What lies in the overlap, whole or cut off by its edge, has been counted twice.
         for finder in sieve.candidates(tail):
             tally.subtract(finder, tail)
-        tail = window[-_OVERLAP:]
+        tail = window[-OVERLAP:]
         line_number += window.count(b"\n", 0, len(window) - len(tail))
     return tally.sightings()
 

@@ -47,7 +47,8 @@ class Loader:
         self._library_path = [f for f in places.search_path("LD_LIBRARY_PATH") if os.path.isdir(f)]
         self._system = (*SYSTEM_FOLDERS, *map(places.system_path, SYSTEM_FOLDERS))
         self._read = functools.cache(read_elf)
-        self._defined = functools.cache(Elf.defined)
+        # One string for each library takes a fraction of the memory of its names in a list.
+        self._defined = functools.cache(lambda elf: b"\0".join(elf.defined()))
         self._versions_needed = functools.cache(Elf.versions_needed)
         self._versions_defined = functools.cache(Elf.versions_defined)
 
@@ -103,7 +104,7 @@ class Loader:
         for elf in scope:
             self._check_deadline()
             if wanted:
-                wanted.difference_update(self._defined(elf))
+                wanted.difference_update(self._defined(elf).split(b"\0"))
         # C++ names come first, because their namespace tells whose they are.
         ordered = sorted(wanted, key=lambda name: (not name.startswith(b"_Z"), name))
         return [Unmet(os.fsdecode(name), needers[name]) for name in ordered]

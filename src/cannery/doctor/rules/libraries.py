@@ -17,7 +17,7 @@ _OWNERS = {
     "torch": r"lib(torch(_cpu|_python)?|c10)\.so",
     "cann": r"lib(hccl|ascend|acl|ge_|graph|cann|runtime|fmk|op_?api|opsproto|nnop|c_sec|msprof)",
 }
-_TORCH_SYMBOL = re.compile(r"_Z[A-Z]*(3c10|2at|5torch|6caffe2)")
+_TORCH_SYMBOL = re.compile(r"_Z[A-Z]*(3c10|2at|5torch|6caffe2|\d+THP)")
 _ATB_SYMBOL = re.compile(r"_Z[A-Z]*(3atb|6AsdOps|3Mki)")
 _DISTRIBUTIONS = {"torch_npu": "torch-npu", ATB_PLUGIN: "torch-npu", "MindSpore": "mindspore"}
 
@@ -129,7 +129,8 @@ def symbol_missing(snapshot: Snapshot) -> Iterator[Finding]:
         if not (gaps := [gap for gap in linkage.symbols if gap.name not in seen]):
             continue
         seen.update(gap.name for gap in gaps)
-        causes, fix = symbol_remedy(gaps[0].name, snapshot)
+        telling = (g for g in gaps if _TORCH_SYMBOL.match(g.name) or _ATB_SYMBOL.match(g.name))
+        causes, fix = symbol_remedy(next(telling, gaps[0]).name, snapshot)
         if linkage.name == "ATB":
             causes = ("atb-abi", *causes)
         yield Finding(
