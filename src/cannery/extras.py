@@ -18,6 +18,8 @@ def needs_extra(extra: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
+        if (error.name or "").startswith("cannery."):  # left out of cannery.pyz; no extra has it
+            raise
         install = shlex.join([sys.executable, "-m", "pip", "install", f"cannery[{extra}]"])
         raise MissingExtraError(
             f"This needs {error.name}, which comes with cannery's {extra} extra. "

@@ -1,0 +1,1 @@
+from tests.doctor.conftest import bare, server  # noqa: F401
