@@ -1,30 +1,41 @@
-"""Find what is wrong with this machine, say why, and give the fix. It changes nothing.
+"""Find what is wrong with this machine, or a cluster, say why, and give the fix.
 
-The exit status is 1 if there is any error. Every code is described in docs/codes.md.
+It changes nothing. The exit status is 1 if there is any error, or a node does not answer.
+Every code is described in docs/codes.md.
 """
 
 import argparse
+import os
+from collections.abc import Mapping
 
+from cannery.atomic import replacing
 from cannery.cli import options, output
-from cannery.cli.snapshots import read_snapshot
+from cannery.cli.snapshots import read_snapshots
 from cannery.doctor.codes import CODES
 from cannery.doctor.diagnosis import Examination, examine
 from cannery.doctor.finding import has_error
 from cannery.errors import UsageError
+from cannery.fleet.groups import Node, group_nodes
+from cannery.fleet.metrics import render_metrics
+from cannery.fleet.report import print_groups, report_json
 from cannery.machine.models import observe_model
 from cannery.machine.snapshot import Snapshot, take_snapshot
 from cannery.machine.sources import DEFAULT_TIMEOUT
 
+_NODE_TIMEOUT = 30.0
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument(
         "--from",
         dest="snapshots",
         nargs="+",
         action="extend",
         metavar="SNAPSHOT",
-        help="examine files from `cannery probe --json` instead; - is stdin",
+        help="examine files from `cannery probe --json`, or a folder of them; - is stdin",
     )
+    source.add_argument("--hosts", metavar="NODESET", help="examine nodes over SSH: 'npu[01-64]'")
     parser.add_argument("--python", metavar="PATH", help="examine this interpreter's packages")
     parser.add_argument(
         "--model",
@@ -44,40 +55,92 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="leave out a fault that is intended, such as toolkit-missing on a container host",
     )
     parser.add_argument(
-        "--timeout", type=float, default=DEFAULT_TIMEOUT, metavar="SECONDS", help="default: 10"
+        "--timeout",
+        type=float,
+        metavar="SECONDS",
+        help=f"default: {DEFAULT_TIMEOUT:g}, or {_NODE_TIMEOUT:g} for each of --hosts",
     )
-    options.add_json(parser)
+    form = parser.add_mutually_exclusive_group()
+    options.add_json(form)
+    form.add_argument(
+        "--prometheus",
+        nargs="?",
+        const="-",
+        metavar="FILE",
+        help="write metrics for node_exporter's textfile collector (default: to stdout)",
+    )
     options.add_root(parser)
+    hosts = parser.add_argument_group("with --hosts")
+    hosts.add_argument("--save", metavar="DIR", help="keep each snapshot as DIR/NODE.json")
+    hosts.add_argument("--ssh-config", metavar="FILE", help="use it in place of ~/.ssh/config")
+    hosts.add_argument("--fanout", type=int, metavar="N", help="nodes at once (default: 64)")
 
 
 def run(args: argparse.Namespace) -> int:
-    results = {name: examine(snapshot, args.ignore) for name, snapshot in _snapshots(args).items()}
-    if args.json:
-        described = {name: _to_json(result) for name, result in results.items()}
-        output.print_json(described.popitem()[1] if len(results) == 1 else {"nodes": described})
+    snapshots, unreachable = _gather(args)
+    if models := tuple(map(observe_model, args.models)):
+        snapshots = {name: snapshot._replace(models=models) for name, snapshot in snapshots.items()}
+    results = {name: examine(snapshot, args.ignore) for name, snapshot in snapshots.items()}
+    nodes = [Node(name, snapshots[name], result.findings) for name, result in results.items()]
+    if args.prometheus:
+        _write(args.prometheus, render_metrics(nodes, unreachable))
+    elif "" in results:
+        _print_machine(results[""], args.json)
+    elif args.json:
+        output.print_json(report_json(group_nodes(nodes), unreachable))
     else:
-        from cannery.doctor.report import print_report
-
-        for name, (findings, checks) in results.items():
-            print_report(output.console(), findings, checks, name if len(results) > 1 else None)
-    return int(any(has_error(result.findings) for result in results.values()))
+        print_groups(output.console(), group_nodes(nodes), unreachable)
+    return int(bool(unreachable) or any(has_error(node.findings) for node in nodes))
 
 
-def _snapshots(args: argparse.Namespace) -> dict[str, Snapshot]:
+def _gather(args: argparse.Namespace) -> tuple[Mapping[str, Snapshot], Mapping[str, str]]:
+    """Snapshots by node, and why the others gave none. A lone machine has the empty name."""
+    if args.hosts is not None:
+        return _from_hosts(args)
+    if args.save or args.ssh_config or args.fanout is not None:
+        raise UsageError("--save, --ssh-config and --fanout go with --hosts.")
     if not args.snapshots:
-        here = take_snapshot(
-            timeout=args.timeout, python=args.python, models=args.models, import_torch=False
-        )
-        return {"this machine": here}
+        timeout = DEFAULT_TIMEOUT if args.timeout is None else args.timeout
+        return {"": take_snapshot(timeout=timeout, python=args.python, import_torch=False)}, {}
     if args.python:
         raise UsageError("--python cannot go with --from: a snapshot has its own interpreter.")
-    stored = {name: read_snapshot(name) for name in args.snapshots}
-    models = tuple(map(observe_model, args.models))
-    return {name: s._replace(models=models or s.models) for name, s in stored.items()}
+    return read_snapshots(args.snapshots)
 
 
-def _to_json(result: Examination) -> dict[str, object]:
-    return {
-        "findings": [finding.to_json() for finding in result.findings],
-        "checks": [check._asdict() for check in result.checks],
-    }
+def _from_hosts(args: argparse.Namespace) -> tuple[Mapping[str, Snapshot], Mapping[str, str]]:
+    from cannery.fleet.nodes import expand
+    from cannery.fleet.ssh import collect
+
+    if args.root:
+        raise UsageError("--root is a folder on this machine, so it cannot go with --hosts.")
+    names = expand(args.hosts)
+    if args.save:
+        os.makedirs(args.save, exist_ok=True)
+    found = collect(
+        names,
+        timeout=_NODE_TIMEOUT if args.timeout is None else args.timeout,
+        fanout=args.fanout,
+        python=args.python,
+        ssh_config=args.ssh_config,
+    )
+    for name, snapshot in found.snapshots.items() if args.save else ():
+        _write(os.path.join(args.save, f"{name}.json"), snapshot.to_json() + "\n")
+    return found
+
+
+def _write(name: str, text: str) -> None:
+    if name == "-":
+        print(text, end="")
+        return
+    with replacing(name) as draft:
+        draft.write_text(text, encoding="utf-8")
+
+
+def _print_machine(result: Examination, as_json: bool) -> None:
+    if as_json:
+        findings = [finding.to_json() for finding in result.findings]
+        output.print_json({"findings": findings, "checks": [c._asdict() for c in result.checks]})
+        return
+    from cannery.doctor.report import print_report
+
+    print_report(output.console(), result.findings, result.checks)

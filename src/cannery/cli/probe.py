@@ -24,13 +24,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--timeout", type=float, default=DEFAULT_TIMEOUT, metavar="SECONDS", help="default: 10"
     )
+    parser.add_argument("--python", metavar="PATH", help="record this interpreter's packages")
+    parser.add_argument(
+        "--no-torch", action="store_true", help="do not ask torch_npu, even as a last resort"
+    )
     options.add_json(parser)
     options.add_root(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     if args.npu_smi is None:
-        snapshot = take_snapshot(runtime=args.runtime, timeout=args.timeout)
+        snapshot = take_snapshot(
+            runtime=args.runtime,
+            timeout=args.timeout,
+            python=args.python,
+            import_torch=not args.no_torch,
+        )
     else:
         try:
             snapshot = snapshot_of_npu_smi(options.read_argument(args.npu_smi, TEXT_LIMIT))
