@@ -81,6 +81,7 @@ FAULTS = {
     "Trap()": "Trap stops the kernel",
     "GetBlockIdx(); *(volatile T*)b.GetPhyAddr() = 1": "segmentation fault.*GetBlockIdx",
     "GetBlockIdx(); for (;;) *(volatile char*)__builtin_alloca(1024 + n) = 0": "stack overflow",
+    "GetBlockIdx(); *(volatile char*)__builtin_alloca(n + (1 << 26)) = 1": "stack overflow",
     "GetBlockIdx(); abort()": "abort",
     "if (block_idx == 1) Trap(); for (volatile bool spin = true; spin;) {}": "block 1: Trap",
 }

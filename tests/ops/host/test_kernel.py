@@ -174,6 +174,7 @@ def test_each_load_has_its_own_chip_macros_and_present_headers(tmp_path, caplog)
         ("AscendC::MicroAPI::RegTensor<float> r;", "register programming"),
         ("AscendC::Simt::GetThreadIdx();", "SIMT programming is not supported"),
         ("GET_TILING_DATA(data, x);", "REGISTER_TILING_DEFAULT"),
+        ('\n#include "simt_api/asc_simt.h"\n', "SIMT programming is not supported"),
         ("DTYPE_X value;", "defines={'DTYPE_X'"),
         ("\n#if TILING_KEY_VAR == 1\n#endif\n", "tiling key at build time"),
         ("undeclared();", r"k\.cpp:2:.*undeclared"),

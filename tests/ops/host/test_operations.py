@@ -6,7 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from cannery import KernelError
 from cannery.ops.host.flags import INCLUDE_DIR
 from tests.ops.host.rig import BF16, Rig, assert_close, sample
 
@@ -191,6 +194,26 @@ def test_the_mask_forms_follow_the_mask_and_the_strides(run, dtype, chosen, stri
     np.testing.assert_array_equal(run(old, a, b, 3), expected)
 
 
+any_walk = rig.local(
+    "auto p = b.ReinterpretCast<uint64_t>(); uint64_t mask[] = {p(0), 0};"
+    "Adds(out, a, 1, mask, n, UnaryRepeatParams(1, p(1), 8, p(2)))"
+)
+
+
+@given(st.integers(1, 2**64 - 1), st.integers(1, 4), st.integers(0, 4), st.integers(0, 16))
+def test_a_walk_faults_exactly_when_a_chosen_lane_is_outside(mask, times, block, repeat):
+    lanes = np.array([lane for lane in range(64) if mask >> lane & 1])
+    sources = positions(np.float32, lanes, times, block, repeat)
+    a, out, walk = sample(np.float32, 256), np.zeros(256, np.float32), [mask, block, repeat]
+    if sources.max() >= a.size:
+        with pytest.raises(KernelError, match="out of bounds: src"):
+            any_walk(out, a, np.array(walk, np.uint64), times)
+    else:
+        expected = out.copy()
+        expected[positions(np.float32, lanes, times, 1, 8)] = a[sources] + 1
+        np.testing.assert_array_equal(any_walk(out, a, np.array(walk, np.uint64), times), expected)
+
+
 LANE = np.arange(256)
 FORMS = {
     "Abs(out, a, 10, 2, {1, 1, 8, 8})": lambda a: ((LANE % 64 < 10) & (LANE < 128), abs(a)),
@@ -203,6 +226,9 @@ FORMS = {
     "SetMaskCount(); SetVectorMask<T, MaskMode::COUNTER>(0, 150);"
     "Muls<T, false>(out, a, 2, MASK_PLACEHOLDER, 1, {})": lambda a: (LANE < 150, a * 2),
     "SetMaskCount(); Abs(out, a, 1); Abs(out, a, 8, 4, {})": lambda a: (LANE % 64 < 8, abs(a)),
+    "auto m = frame.allocate(32); m = a < out; Select(out, m, a, 0, SELMODE(1), 256)": (
+        lambda a: (a < 0, a)
+    ),
     "out = a * a": lambda a: (True, a * a),
     "Adds(a[8], a, 0, 64); Copy(out, a[8], 64)": lambda a: (LANE < 64, a),
 }
@@ -223,6 +249,7 @@ rounded_shift = rig.local("ShiftRight(out, a, 5, 4, 1, {}, true)", np.int16)
 long_shift = rig.local("ShiftRight(out, a, 32, n)", np.int32)
 widening_axpy = rig.local("Axpy(out, a, 2, n)", np.float32, np.float16)
 quantize = rig.local("AscendQuant(out, a, 2, 1, n)", np.int8, np.float16)
+quantize_floats = rig.local("AscendQuant(out, a, 2, 1, n)", np.int8, np.float32)
 narrowing_product = rig.local("MulCast(out, a, b, n)", np.int8, np.float16)
 
 
@@ -244,6 +271,11 @@ def test_a_vector_division_does_not_trap():
 def test_shifts_round_when_asked_and_may_take_the_whole_width():
     assert_close(rounded_shift(np.zeros(4, np.int16), np.int16([15, 16, 17, 47])), [0, 1, 1, 1])
     assert_close(long_shift(np.ones(2, np.int32), np.int32([5, -5]), n=2), [0, -1])
+
+
+def test_quantization_rounds_through_half():
+    # In float, 2 * 10.2499 + 1 is below 21.5; in half it is the tie, which goes to even.
+    assert_close(quantize_floats(np.zeros(1, np.int8), np.float32([10.2499]), n=1), [22])
 
 
 def test_a_destination_may_have_another_type():

@@ -27,12 +27,21 @@ _OTHERS = """
     utils/debug/asc_assert utils/debug/asc_dump utils/debug/asc_printf utils/std/algorithm
     utils/std/type_traits
 """
+# These fail, with the message of one of unsupported.h's macros.
+_UNSUPPORTED = {
+    "CANNERY_NO_CUBE": "kernel_cube_intf lib/matrix/matmul/matmul adv_api/matmul/matmul",
+    "CANNERY_NO_REGISTERS": "basic_api/reg_compute/kernel_reg_compute_intf c_api/asc_simd",
+    "CANNERY_NO_SIMT": "simt_api/asc_simt simt_api/common_functions simt_api/device_functions",
+}
 _NAMES = (
     *(f"{folder}{name}.h" for folder in ("", "basic_api/") for name in _BASIC.split()),
     *(f"{folder}/math/{name}.h" for folder in ("lib", "adv_api") for name in _MATH.split()),
     *(f"{folder}/{name}.h" for folder in ("lib", "adv_api") for name in _LIBRARY.split()),
     *(f"{name}.h" for name in _OTHERS.split()),
 )
+_HEADERS = dict.fromkeys(_NAMES, "") | {
+    f"{name}.h": macro for macro, names in _UNSUPPORTED.items() for name in names.split()
+}
 
 
 def alias_dir() -> Path:
@@ -47,10 +56,10 @@ def alias_dir() -> Path:
 @functools.cache
 def _entry(_root: Path) -> cache.Entry:
     """Holding the entry spares it from pruning."""
-    return cache.obtain("host-headers", cache.key(_NAMES), _write)
+    return cache.obtain("host-headers", cache.key(_HEADERS), _write)
 
 
 def _write(folder: Path) -> None:
-    for name in _NAMES:
+    for name, rest in _HEADERS.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text("#include <kernel_operator.h>\n")
+        (folder / name).write_text(f"#include <kernel_operator.h>\n{rest}\n")

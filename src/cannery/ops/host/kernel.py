@@ -115,7 +115,8 @@ def _plan(source: Source, target: Target, include_dirs: tuple[str, ...]) -> Plan
         "kernel",
         (source,),
         host_compiler(),
-        flags=("-std=c++20", "-O2", *host.flags, *defines),
+        # A huge local array must hit the guard page, and not leap over it.
+        flags=("-std=c++20", "-O2", "-fstack-clash-protection", *host.flags, *defines),
         include_dirs=include_dirs,
         system_dirs=(SHIM_DIR, host.include_dir),
         link_flags=(*host.link_flags, *HARDENING_LINK_FLAGS),

@@ -61,6 +61,7 @@ struct AscendCUtils {
   static void SetMask(Mask... mask) {
     if (isSetMask) SetVectorMask<T>(mask...);
   }
+  static uint64_t GetRsvdCnt() { return host::this_block().core.gathered; }
   static void ResetMask() { AscendC::ResetMask(); }
 };
 

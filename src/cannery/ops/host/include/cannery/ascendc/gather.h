@@ -64,7 +64,7 @@ namespace cannery::host {
     }
   }
   block.core.mask_is_count = false, block.core.mask = ~Lanes{0};
-  return kept;
+  return block.core.gathered = kept;
 }
 
 }  // namespace cannery::host

@@ -1,6 +1,7 @@
 // The element-wise library functions whose overloads follow no common form.
 #pragma once
 
+#include "compare.h"
 #include "operations.h"
 
 CANNERY_LIBRARY_FORMS(Power, (typename T),
@@ -134,19 +135,35 @@ CANNERY_WITH_SCRATCH(Fma, (typename T),
                        return __builtin_fmaf(at(a), at(b), at(c));
                      }))
 
-CANNERY_WITH_SCRATCH(SwiGLU, (typename T),
-                     (const LocalTensor<T>& dst, host::Either<T> up, host::Either<T> gate,
-                      float beta),
-                     (uint32_t count), host::map({"SwiGLU", site}, dst, count, [&](auto at) {
-                       return at(up) * at(gate) * host::operations::sigmoid(beta * at(gate));
-                     }))
+template <typename T, bool isReuseSource = false>
+void SwiGLU(const LocalTensor<T>& dst, host::Either<T> up, host::Either<T> gate, float beta,
+            uint32_t count, CANNERY_SITE) {
+  host::map({"SwiGLU", site}, dst, count, [&](auto at) {
+    return at(up) * at(gate) * host::operations::sigmoid(beta * at(gate));
+  });
+}
 
+template <typename T, bool isReuseSource = false>
+void SwiGLU(const LocalTensor<T>& dst, host::Either<T> up, const LocalTensor<T>& gate, float beta,
+            const LocalTensor<uint8_t>& = {}, CANNERY_SITE) {
+  SwiGLU(dst, up, gate, beta, gate.GetSize(), site);
+}
+
+template <typename T, bool isReuseSource = false>
+void SwiGLU(const LocalTensor<T>& dst, host::Either<T> up, host::Either<T> gate, float beta,
+            const LocalTensor<uint8_t>&, uint32_t count, CANNERY_SITE) {
+  SwiGLU(dst, up, gate, beta, count, site);
+}
+
+// Before the 950, each step is rounded to half.
 CANNERY_WITH_SCRATCH(AscendQuant, (typename T),
                      (const LocalTensor<int8_t>& dst, const LocalTensor<T>& src),
                      (float scale, float offset, uint32_t count),
+                     using Step = std::conditional_t<host::kRegisterBased, T, half>;
                      host::map({"AscendQuant", site}, dst, count, [&](auto at) {
-                       return host::convert<int8_t>(at(host::Input<T>(src)) * scale + offset,
-                                                    RoundMode::CAST_RINT);
+                       return host::convert<int8_t>(
+                           Step(at(host::Input<T>(src))) * Step(scale) + Step(offset),
+                           RoundMode::CAST_RINT);
                      }))
 
 // `dst = a + b` and its kin work on the whole of dst.
@@ -163,5 +180,21 @@ CANNERY_TENSOR_OPERATOR(/, Div)
 CANNERY_TENSOR_OPERATOR(&, And)
 CANNERY_TENSOR_OPERATOR(|, Or)
 #undef CANNERY_TENSOR_OPERATOR
+
+// `bits = a < b` and its kin compare the whole of a.
+#define CANNERY_TENSOR_COMPARISON(symbol, mode)                            \
+  template <typename T>                                                    \
+  auto operator symbol(const LocalTensor<T>& a, const LocalTensor<T>& b) { \
+    return host::Deferred{[a, b](const auto& dst, host::Site site) {       \
+      Compare(dst, a, b, CMPMODE::mode, a.GetSize(), site);                \
+    }};                                                                    \
+  }
+CANNERY_TENSOR_COMPARISON(<, LT)
+CANNERY_TENSOR_COMPARISON(>, GT)
+CANNERY_TENSOR_COMPARISON(<=, LE)
+CANNERY_TENSOR_COMPARISON(>=, GE)
+CANNERY_TENSOR_COMPARISON(==, EQ)
+CANNERY_TENSOR_COMPARISON(!=, NE)
+#undef CANNERY_TENSOR_COMPARISON
 
 }  // namespace AscendC

@@ -27,8 +27,11 @@ struct CumSumInfo {
   uint32_t outter, inner;
 };
 
+enum class CumSumAlgorithm { CUMSUM_ALGORITHM_LINEBYLINE, CUMSUM_ALGORITHM_SKLANSKY };
+
 struct CumSumConfig {
   bool isLastAxis = true, isReuseSource = false, outputLastRow = false;
+  CumSumAlgorithm algorithm = {};
 };
 inline constexpr CumSumConfig defaultCumSumConfig{true, false, true};
 

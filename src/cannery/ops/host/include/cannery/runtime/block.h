@@ -37,7 +37,8 @@ struct CoreState {
   float dequantize_scale = 1;
   uint8_t last_reduction[8] = {};
   uint32_t last_reduction_index = 0;
-  uint16_t merged[4] = {};
+  uint16_t merged[4] = {};  // From each list, by the last MrgSort.
+  uint64_t gathered = 0;    // By the last GatherMask.
   void* pipe = nullptr;
   uint8_t* system_workspace = nullptr;
   uint32_t flags_set[kCrossCoreFlags] = {}, flags_awaited[kCrossCoreFlags] = {};

@@ -42,6 +42,8 @@ class Scheduler {
     if (ended) {
       ++ended_;
       if (ended->fault) record(ended->fault, ended->index);
+    } else {
+      started_[started_count_++] = pthread_self();
     }
     bool more = !stopping_ && next_ < blocks_;
     if (more) {
@@ -67,7 +69,7 @@ class Scheduler {
     while (working_ > 0 && pthread_cond_timedwait(&all_done_, &mutex_, &deadline) == 0) continue;
     bool done = working_ == 0;
     if (!done && was_stopping) {
-      for (uint32_t i = 0; i < thread_count_; ++i) pthread_kill(threads_[i], CrashGuard::kStop);
+      for (uint32_t i = 0; i < started_count_; ++i) pthread_kill(started_[i], CrashGuard::kStop);
     } else if (!done && ended_ == ended_before) {
       add_threads(thread_count_);  // They may be spinning on memory that a later block writes.
     }
@@ -167,7 +169,8 @@ class Scheduler {
   pthread_mutex_t mutex_ = PTHREAD_MUTEX_INITIALIZER;
   pthread_cond_t changed_ = PTHREAD_COND_INITIALIZER, all_done_ = PTHREAD_COND_INITIALIZER;
   pthread_t threads_[kCores];
-  uint32_t thread_count_ = 0, working_ = 0;
+  pthread_t started_[kCores];  // Those that have run far enough to take a signal.
+  uint32_t thread_count_ = 0, started_count_ = 0, working_ = 0;
   uint32_t next_ = 0, ended_ = 0;
   uint32_t waiting_ = 0;  // Blocks that have looked since the last change, and must wait on.
   uint64_t round_ = 0;
