@@ -24,7 +24,7 @@ from cannery.errors import CanneryError, UsageError
 DEFAULT_LIMIT_GIB = 10
 PERMANENT_AREA = "overlays"
 """Folders of links that are never pruned, because other build systems hold their paths."""
-_NAME = re.compile(r"[0-9a-f]{32}(\.lock|-[0-9a-f]{8})?")
+_NAME = r"[0-9a-f]{32}(\.lock|-[0-9a-f]{8})?"
 """An entry, its lock or a draft."""
 _CROWDED = 400
 
@@ -127,7 +127,7 @@ def listing() -> list[Usage]:
     """Every entry, least recently used first."""
     folders = defaultdict(list)
     for path in root().glob("*/*"):
-        if _NAME.fullmatch(path.name) and path.parent.name != PERMANENT_AREA:
+        if re.fullmatch(_NAME, path.name) and path.parent.name != PERMANENT_AREA:
             folders[path.parent / path.name[:32]].append(path)
     found = []
     for path, parts in folders.items():

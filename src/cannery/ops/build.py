@@ -48,12 +48,11 @@ def build(plan: Plan, *, verbose: bool = False) -> Built:
     stored = store.recall(address)
     cached = stored is not None
     if stored is None:
+        from cannery.ops.attempts import produce
         from cannery.ops.make import make
 
         files = [source.path for source in plan.sources if source.text is None]
-        stored = store.produce(
-            address, files, lambda attempt: make(plan, attempt, surroundings, verbose)
-        )
+        stored = produce(address, files, lambda attempt: make(plan, attempt, surroundings, verbose))
     commands = cache.root() / store.WORK_AREA / address.project / "compile_commands.json"
     return Built(stored.entry.path / plan.file_name, stored.entry, commands, cached, stored.inputs)
 

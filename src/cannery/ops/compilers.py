@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 import shutil
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -26,7 +25,11 @@ class Search(NamedTuple):
 
 def host_compiler() -> tuple[str, ...]:
     """The command in `CXX`, else the first of c++, g++ and clang++, by absolute path."""
-    chosen = shlex.split(os.environ.get("CXX", ""))
+    chosen = []
+    if command := os.environ.get("CXX"):
+        import shlex
+
+        chosen = shlex.split(command)
     for name in chosen[:1] or ("c++", "g++", "clang++"):
         if path := shutil.which(name):
             # The next word is the compiler itself where the first is a launcher such as ccache.

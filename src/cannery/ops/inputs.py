@@ -8,7 +8,7 @@ too, because a new header earlier on the search path changes a build without tou
 import hashlib
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ _CLOCK_GRAIN_NS = 2_000_000_000
 """A file younger than this could change again and keep its times, on a coarse file system."""
 _LARGE_BINARY = 1 << 20
 _UNTRUSTED, _ABSENT = 0, 1
+_FOR_LOOKUPS = getattr(os, "O_PATH", os.O_RDONLY)
 
 
 class Files(NamedTuple):
@@ -32,9 +33,9 @@ class Files(NamedTuple):
     def recheck(self) -> "Files | None":
         names = self.names.split("/")
         try:
-            status = status_of(self.folder, names)
-            if status == self.status != _UNTRUSTED:
+            if _status(self.folder, names) == self.status:
                 return self
+            status = settled_status(self.folder, names)
             digest = cache.key([read(f"{self.folder}/{name}")[0] for name in names])
         except OSError:
             return None
@@ -52,7 +53,7 @@ class Lookups(NamedTuple):
     @classmethod
     def take(cls, folder: str, names: Iterable[str]) -> tuple["Lookups", list[str]]:
         """The record, and the names that are present."""
-        wanted, status = sorted(names), _folder_status(folder)
+        wanted, status = sorted(names), _folder_status(folder, settled_status)
         try:
             listed = {".", "..", *os.listdir(folder)}
         except OSError:  # absent, or searchable but not readable
@@ -62,7 +63,7 @@ class Lookups(NamedTuple):
         return cls(folder, "/".join(wanted), status, digest), present
 
     def recheck(self) -> "Lookups | None":
-        if _folder_status(self.folder) == self.status != _UNTRUSTED:
+        if _folder_status(self.folder, _status) == self.status:
             return self
         now, _ = self.take(self.folder, self.names.split("/"))
         return now if now.digest == self.digest else None
@@ -77,6 +78,13 @@ class Inputs(NamedTuple):
     @classmethod
     def from_json(cls, data: list[list[list[object]]]) -> "Inputs":
         return cls(list(map(Files._make, data[0])), list(map(Lookups._make, data[1])))
+
+    @property
+    def checks(self) -> list[Files | Lookups]:
+        return [*self.files, *self.lookups]
+
+    def joined(self, other: "Inputs") -> "Inputs":
+        return Inputs(self.files + other.files, self.lookups + other.lookups)
 
     def paths(self) -> list[str]:
         return [f"{group.folder}/{name}" for group in self.files for name in group.names.split("/")]
@@ -107,20 +115,25 @@ def read(path: str) -> tuple[str, bytes]:
     return hashlib.sha256(content).hexdigest(), content
 
 
-def status_of(folder: str, names: list[str]) -> int:
-    """One number for the files' status. Nearly all of a warm load is spent here."""
-    descriptor = os.open(folder or "/", getattr(os, "O_PATH", os.O_RDONLY))
+def settled_status(folder: str, names: list[str]) -> int:
+    """The files' status, or a number that matches none if it is too fresh to be relied on."""
+    now, status = time.time_ns(), _status(folder, names)
+    newest = max(os.stat(f"{folder}/{name}").st_ctime_ns for name in names)
+    return _UNTRUSTED if abs(now - newest) < _CLOCK_GRAIN_NS else status
+
+
+def _status(folder: str, names: list[str]) -> int:
+    """One number for the files' status. Most of a warm load is spent here."""
+    descriptor, stat = os.open(folder or "/", _FOR_LOOKUPS), os.stat
     try:
-        statuses = tuple([_STATUS(os.stat(name, dir_fd=descriptor)) for name in names])
+        # Hashed one by one: keeping thousands of tuples costs page faults and garbage collections.
+        return hash(tuple([hash(_STATUS(stat(name, dir_fd=descriptor))) for name in names]))
     finally:
         os.close(descriptor)
-    return (
-        _UNTRUSTED if abs(time.time_ns() - max(statuses)[0]) < _CLOCK_GRAIN_NS else hash(statuses)
-    )
 
 
-def _folder_status(folder: str) -> int:
+def _folder_status(folder: str, status: Callable[[str, list[str]], int]) -> int:
     try:
-        return status_of(folder, ["."])
+        return status(folder, ["."])
     except OSError:
         return _ABSENT

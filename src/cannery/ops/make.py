@@ -12,6 +12,7 @@ from cannery import cache
 from cannery.errors import BuildError, UsageError
 from cannery.ops import compilers, ninja, precompiled, store
 from cannery.ops import plan as plans
+from cannery.ops.attempts import Attempt, Made
 from cannery.ops.inputs import Inputs, read
 from cannery.ops.observer import read_depfile
 from cannery.ops.plan import Plan, Source
@@ -34,18 +35,18 @@ class _Unit(NamedTuple):
         return self.object.with_suffix(".json")
 
 
-def make(plan: Plan, attempt: store.Attempt, surroundings: str, verbose: bool) -> store.Made:
+def make(plan: Plan, attempt: Attempt, surroundings: str, verbose: bool) -> Made:
     return _Maker(plan, attempt, surroundings, verbose).make()
 
 
 class _Maker:
-    def __init__(self, plan: Plan, attempt: store.Attempt, surroundings: str, verbose: bool):
+    def __init__(self, plan: Plan, attempt: Attempt, surroundings: str, verbose: bool):
         self.plan, self.attempt = plan, attempt
         self.surroundings, self.verbose = surroundings, verbose
         self.env = {**os.environ, **dict(plan.environment)}
         self.searches: dict[tuple[str, ...], compilers.Search] = {}
 
-    def make(self) -> store.Made:
+    def make(self) -> Made:
         plan, workspace = self.plan, self.attempt.workspace
         database = plans.compile_commands(plan, str(workspace))
         (workspace / "compile_commands.json").write_text(database, encoding="ascii")
@@ -57,10 +58,10 @@ class _Maker:
         # Sources share most of their headers, and a warm load should check each once.
         compiled = parts[0] if len(parts) == 1 else self._merge(units, parts)
         output = self.attempt.scratch / plan.file_name
-        return store.Made(
+        return Made(
             [output],
             cache.key(plan.file_name, hashlib.sha256(output.read_bytes()).hexdigest()),
-            Inputs(compiled.files + linked.files, compiled.lookups + linked.lookups),
+            compiled.joined(linked),
         )
 
     def _unit(self, number: int, source: Source) -> _Unit:
@@ -119,8 +120,11 @@ class _Maker:
         fresh = self.attempt.scratch / unit.object.name
         paths = read_depfile(fresh.with_suffix(".o.d"))
         if header:
-            paths = [path for path in paths if not path.startswith(header.path)] + header.covers
-        inputs = self._observe([unit], paths)
+            covered = {header.path, f"{header.path}.gch", *header.inputs.paths()}
+            rest = [path for path in paths if path not in covered]
+            inputs = self._observe([unit], rest).joined(header.inputs)
+        else:
+            inputs = self._observe([unit], paths)
         unit.record.unlink(missing_ok=True)
         fresh.replace(unit.object)
         store.write_record(unit.record, cache.key(unit.source.text), inputs)

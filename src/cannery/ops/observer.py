@@ -5,10 +5,11 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import repeat
 from pathlib import Path
 
 from cannery import cache
-from cannery.ops.inputs import Files, Inputs, Lookups, read, status_of
+from cannery.ops.inputs import Files, Inputs, Lookups, read, settled_status
 
 _INCLUDE = re.compile(rb'include(?:_next)?[ \t(]*([<"])([^<>"\n\0]{1,255})[>"]')
 """Matches `#include` and `__has_include`. A stray match only adds a name to watch for."""
@@ -43,14 +44,19 @@ class Observer:
         for root in roots:  # this finds the names that macros spell
             prefix = root.rstrip("/") + "/"
             wanted.update(path[len(prefix) :] for path in paths if path.startswith(prefix))
+        includes = {
+            (path.rpartition("/")[0], *found) for path in paths for found in self._scans[path][1]
+        }
         beside: dict[str, set[str]] = defaultdict(set)
-        for path in paths:
-            for quote, spelling in self._scans[path][1]:
-                wanted.add(name := os.fsdecode(spelling))
-                if quote == b'"':
-                    beside[os.path.dirname(path)].add(name)
-        searches = [*((root, wanted) for root in roots), *beside.items()]
-        lookups = [found for root, names in searches for found in self._lookups(root, names)]
+        for folder, quote, spelling in includes:
+            wanted.add(name := os.fsdecode(spelling))
+            if quote == b'"':
+                beside[folder or "/"].add(name)
+        searches = [
+            *zip(roots, repeat(_by_first_part(wanted))),
+            *((folder, _by_first_part(names)) for folder, names in beside.items()),
+        ]
+        lookups = [found for root, below in searches for found in self._lookups(root, below)]
         changed = [path for path in paths if self._changed(path)]
         changed += [root for root, real in self._roots.items() if os.path.realpath(root) != real]
         if changed:
@@ -62,8 +68,9 @@ class Observer:
         for path in paths:
             folder, _, name = path.rpartition("/")
             folders[folder].append(name)
-        for folder, names in folders.items():
-            status = status_of(folder, names)
+        # A stale record is found out sooner when torch's huge folders are checked last.
+        for folder, names in sorted(folders.items(), key=lambda item: len(item[1])):
+            status = settled_status(folder, names)
             digests = [self._scan(f"{folder}/{name}") for name in names]
             yield Files(folder, "/".join(names), status, cache.key(digests))
 
@@ -73,13 +80,8 @@ class Observer:
             self._scans[path] = digest, _INCLUDE.findall(content)
         return self._scans[path][0]
 
-    def _lookups(self, folder: str, names: Iterable[str]) -> Iterator[Lookups]:
-        """Watch `folder`, and each folder below it that exists on the way to one of `names`."""
-        below = defaultdict(list)
-        for name in names:
-            first, _, rest = name.partition("/")
-            below[first].append(rest)
-        below.pop("", None)
+    def _lookups(self, folder: str, below: dict[str, list[str]]) -> Iterator[Lookups]:
+        """Watch `folder`, and each folder in it that exists on the way to a name."""
         if not below:
             return
         lookups, present = Lookups.take(folder, below)
@@ -88,7 +90,7 @@ class Observer:
         for name in present:
             path = f"{folder}/{name}"
             if any(below[name]):
-                yield from self._lookups(path, below[name])
+                yield from self._lookups(path, _by_first_part(below[name]))
             elif busy and os.path.isfile(path) and self._changed(path):
                 raise Unsettled(path)
 
@@ -111,6 +113,15 @@ def read_depfile(file: Path) -> list[str]:
                 word = re.sub(r"(\\*)\1\\([ \t])", r"\1\2", word).replace("\\#", "#")
             paths.append(word.replace("$$", "$"))
     return paths
+
+
+def _by_first_part(names: Iterable[str]) -> dict[str, list[str]]:
+    below = defaultdict(list)
+    for name in names:
+        first, _, rest = name.partition("/")
+        below[first].append(rest)
+    below.pop("", None)
+    return below
 
 
 def _version(path: str) -> tuple[int, str] | None:

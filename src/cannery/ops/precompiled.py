@@ -14,7 +14,9 @@ from typing import NamedTuple
 from cannery import cache
 from cannery.errors import BuildError
 from cannery.ops import ninja, store
+from cannery.ops.attempts import Attempt, Made, produce
 from cannery.ops.compilers import Search
+from cannery.ops.inputs import Inputs
 from cannery.ops.observer import read_depfile
 from cannery.ops.plan import Plan, Source, compile_flags
 from cannery.ops.sources import INSTALLED
@@ -39,10 +41,10 @@ class Request(NamedTuple):
 
 
 class Header(NamedTuple):
-    """A header to force in, with the files that the compiler will then not report."""
+    """A header to force in, with its inputs, which the compiler need not report again."""
 
     path: str
-    covers: list[str]
+    inputs: Inputs
     entry: cache.Entry
 
 
@@ -61,14 +63,14 @@ def header_for(request: Request, env: Mapping[str, str], *, create: bool) -> Hea
     stored = store.recall(address)
     if stored is None and create:
         try:
-            stored = store.produce(
+            stored = produce(
                 address, [], lambda attempt: _make(attempt, command, includes, request.search, env)
             )
         except BuildError:
             return None  # compiling the source itself reports the error in the right place
     if stored is None or not (stored.entry.path / f"{_NAME}.gch").exists():
         return None
-    return Header(str(stored.entry.path / _NAME), stored.inputs.paths(), stored.entry)
+    return Header(str(stored.entry.path / _NAME), stored.inputs, stored.entry)
 
 
 def was_refused(output: str) -> bool:
@@ -131,12 +133,12 @@ def _count_repeatable(preprocessed: bytes) -> int:
 
 
 def _make(
-    attempt: store.Attempt,
+    attempt: Attempt,
     command: list[str],
     includes: list[str],
     search: Search,
     env: Mapping[str, str],
-) -> store.Made:
+) -> Made:
     def run(action: str, *words: str) -> None:
         ninja.run([ninja.Step(action, [*command, *words])], attempt.scratch, env)[0].check()
 
@@ -156,4 +158,4 @@ def _make(
         run(action, "-xc++-header", str(attempt.workspace / _NAME), "-o", files[-1].name)
     paths = [*filter(os.path.isabs, read_depfile(scratch / "twice.d")), *search.programs]
     inputs = attempt.observer.observe(paths, search.include_dirs, [name[1:-1] for name in includes])
-    return store.Made(files, cache.key(os.urandom(16)), inputs)
+    return Made(files, cache.key(os.urandom(16)), inputs)

@@ -5,26 +5,17 @@ Records in the project's workspace tie results to inputs. Reading them takes no 
 """
 
 import json
-import logging
 import os
-import shutil
-import threading
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from cannery import cache
-from cannery.errors import BuildError
 from cannery.ops.inputs import Inputs
-
-if TYPE_CHECKING:
-    from cannery.ops.observer import Observer
 
 WORK_AREA = "builds"
 _RECORDS_KEPT = 16
 """Going back to a recent version of a source, as when switching branches, needs no build."""
-_ATTEMPTS = 4
 _WORTH_REFRESHING = 1000
 """Characters of file names. Reading fewer files again is quicker than writing the record."""
 
@@ -42,22 +33,6 @@ class Stored(NamedTuple):
     inputs: Inputs
 
 
-class Attempt(NamedTuple):
-    """A maker's surroundings. Nothing in `workspace` counts as an input."""
-
-    workspace: Path
-    scratch: Path
-    observer: "Observer"
-
-
-class Made(NamedTuple):
-    """A maker's result: files to move into the entry, and a key for their contents."""
-
-    files: list[Path]
-    key: str
-    inputs: Inputs
-
-
 def recall(address: Address) -> Stored | None:
     """The result that today's inputs would give, if it was made before."""
     for file in _records(cache.peek(WORK_AREA, address.project), address.variant):
@@ -66,36 +41,11 @@ def recall(address: Address) -> Stored | None:
     return None
 
 
-def produce(address: Address, sources: Sequence[str], make: Callable[[Attempt], Made]) -> Stored:
-    """Make the result, unless another process did while this one waited for the workspace."""
-    from cannery.ops.ninja import QUIET_SECONDS
-
-    say = logging.getLogger("cannery").warning
-    waiting = threading.Timer(
-        QUIET_SECONDS, say, ["Waiting for the same build in another process."]
-    )
-    waiting.daemon = True
-    waiting.start()
-    with ExitStack() as stack:
-        try:
-            workspace = stack.enter_context(cache.workspace(WORK_AREA, address.project))
-        finally:
-            waiting.cancel()
-        if stored := recall(address):
-            return stored
-        made = _make_settled(workspace, list(sources), make)
-
-        def move_in(folder: Path) -> None:
-            for file in made.files:
-                shutil.move(file, folder / file.name)
-
-        entry = cache.obtain(address.area, made.key, move_in)
-        name = f"{address.variant}-{os.urandom(4).hex()}.record"
-        write_record(workspace / name, made.key, made.inputs)
-        for old in _records(workspace, "")[_RECORDS_KEPT:]:
-            old.unlink(missing_ok=True)
-        _clear_scratch(workspace)
-        return Stored(entry, made.inputs)
+def remember(address: Address, workspace: Path, key: str, inputs: Inputs) -> None:
+    """Note that `inputs` give the entry `key`, and forget the oldest such notes."""
+    write_record(workspace / f"{address.variant}-{os.urandom(4).hex()}.record", key, inputs)
+    for old in _records(workspace, "")[_RECORDS_KEPT:]:
+        old.unlink(missing_ok=True)
 
 
 def read_record(file: Path) -> tuple[str, Inputs] | None:
@@ -107,7 +57,7 @@ def read_record(file: Path) -> tuple[str, Inputs] | None:
         return None
     if not (inputs := recorded.recheck()):
         return None
-    pairs = zip(inputs.files, recorded.files, strict=True)
+    pairs = zip(inputs.checks, recorded.checks, strict=True)
     if sum(len(now.names) for now, then in pairs if now != then) > _WORTH_REFRESHING:
         with suppress(OSError):  # only saves time: a read-only cache compares contents again
             write_record(file, key, inputs)
@@ -130,23 +80,3 @@ def _records(workspace: Path, variant: str) -> list[Path]:
                 with suppress(FileNotFoundError):
                     dated.append((file.stat().st_mtime_ns, file.name))
     return [workspace / name for _, name in sorted(dated, reverse=True)]
-
-
-def _make_settled(workspace: Path, suspects: list[str], make: Callable[[Attempt], Made]) -> Made:
-    from cannery.ops.observer import Observer, Unsettled
-
-    for _ in range(_ATTEMPTS):
-        _clear_scratch(workspace)
-        # A fresh name each time, because a killed build's compiler may still write to the last.
-        scratch = workspace / f"scratch-{os.urandom(4).hex()}"
-        scratch.mkdir()
-        try:
-            return make(Attempt(workspace, scratch, Observer(scratch, suspects)))
-        except Unsettled as unsettled:
-            suspects += unsettled.args
-    raise BuildError(f"{suspects[-1]} changed during each of {_ATTEMPTS} builds in a row.")
-
-
-def _clear_scratch(workspace: Path) -> None:
-    for scratch in workspace.glob("scratch-*"):
-        shutil.rmtree(scratch, ignore_errors=True)
