@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from cannery import BuildError, load_op
+from cannery import BuildError, CanneryError, load_op
 from tests.fakes.cann_build import stub_library
 from tests.ops.projects import (
     backdate,
@@ -140,3 +140,38 @@ def test_a_space_in_a_library_folder_links_and_loads(tmp_path):
     stub_library(folder / "libspaced.so", "int spaced(void) { return 11; }")
     source = module(tmp_path / "a.cpp", "spaced()", 'extern "C" int spaced();')
     assert value(source, ldflags=[f"-L{folder}", "-lspaced"]) == 11
+
+
+@pytest.mark.parametrize("place", ["first", "second"])
+def test_a_changed_shared_library_is_refused_and_never_run_as_it_was(tmp_path, place):
+    source = module(tmp_path / "a.cpp", "n()", 'extern "C" int n();')
+
+    def linked(folder, number):
+        stub_library(tmp_path / folder / f"lib{place}.so", f"int n(void) {{ return {number}; }}")
+        return value(source, ldflags=[f"-L{tmp_path / folder}", f"-l{place}"])
+
+    assert linked("first", 1) == linked(place, 1) == 1
+    with pytest.raises(CanneryError, match=rf"lib{place}\.so.*Restart Python"):
+        linked(place, 2)
+
+
+def test_an_exported_static_does_not_outlive_its_version(tmp_path):
+    head = '[[gnu::visibility("default")]] inline int n() { static volatile int n = N; return n; }'
+    source = module(tmp_path / "a.cpp", "n()", head)
+    assert [value(source, cflags=[f"-DN={number}"]) for number in (1, 2)] == [1, 2]
+
+
+def test_a_projects_own_dependency_flag_hides_no_header(tmp_path):
+    source = module(tmp_path / "a.cpp", "N", "#include <n.h>")
+    for number in (1, 2):
+        header = write(tmp_path / "system/n.h", f"#define N {number}")
+        assert value(source, cflags=["-MMD", "-isystem", header.parent]) == number
+
+
+def test_a_large_object_that_keeps_its_size_and_date_is_linked_again(tmp_path):
+    source = module(tmp_path / "a.cpp", "table[1 << 19]", 'extern "C" int table[];')
+    for number in (1, 2):
+        write(tmp_path / "n.c", f"int table[1 << 20] = {{[1 << 19] = {number}}};")
+        subprocess.run(["gcc", "-c", "n.c"], cwd=tmp_path, check=True)
+        backdate(tmp_path / "n.o")
+        assert value(source, ldflags=[tmp_path / "n.o"]) == number

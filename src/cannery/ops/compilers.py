@@ -9,8 +9,12 @@ from typing import NamedTuple
 from cannery.errors import BuildError
 
 _SEARCH_FLAGS = ("-I", "-isystem", "-iquote", "-idirafter")
-_GCC_TUNING = ("--param=ggc-min-heapsize=1048576",)
-"""GCC spends a sixth of its time on torch's headers collecting garbage, from 128 MB up."""
+_GCC_FLAGS = (
+    # GCC spends a sixth of its time on torch's headers collecting garbage, from 128 MB up.
+    "--param=ggc-min-heapsize=1048576",
+    # Else an exported inline function's statics are those of the first version that was loaded.
+    "-fno-gnu-unique",
+)
 
 
 class Search(NamedTuple):
@@ -19,8 +23,8 @@ class Search(NamedTuple):
     include_dirs: tuple[str, ...]
     library_dirs: tuple[str, ...]
     programs: tuple[str, ...]
-    tuning: tuple[str, ...]
-    """Flags that make this compiler faster and leave its output alone."""
+    own_flags: tuple[str, ...]
+    """Flags that only this kind of compiler takes."""
 
 
 def host_compiler() -> tuple[str, ...]:
@@ -80,5 +84,5 @@ def search(compiler: Sequence[str], flags: Sequence[str], env: Mapping[str, str]
         tuple(dict.fromkeys(filter(os.path.isabs, include_dirs))),
         tuple(dict.fromkeys(filter(os.path.isabs, library_dirs))),
         tuple(files_named([*compiler, *proper, *flags])),
-        _GCC_TUNING if re.search("^gcc version", report, re.MULTILINE) else (),
+        _GCC_FLAGS if re.search("^gcc version", report, re.MULTILINE) else (),
     )

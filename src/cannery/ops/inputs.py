@@ -18,12 +18,17 @@ _STATUS = attrgetter("st_ctime_ns", "st_mtime_ns", "st_ino", "st_size")
 _CLOCK_GRAIN_NS = 2_000_000_000
 """A file younger than this could change again and keep its times, on a coarse file system."""
 _LARGE_BINARY = 1 << 20
+"""Too much to read at every check: libtorch is 400 MB."""
+_BUILD_ID_NOTE = b"\x03\0\0\0GNU\0"
 _UNTRUSTED, _ABSENT = 0, 1
 _FOR_LOOKUPS = getattr(os, "O_PATH", os.O_RDONLY)
 
 
 class Files(NamedTuple):
-    """Files that were read from one folder. `names` are joined by slashes."""
+    """Files that were read from one folder. `names` are joined by slashes.
+
+    A shared library stands alone, so that the digest is its own.
+    """
 
     folder: str
     names: str
@@ -103,13 +108,18 @@ class Inputs(NamedTuple):
         return now
 
 
+def is_shared_library(name: str) -> bool:
+    return name.endswith(".so") or ".so." in name
+
+
 def read(path: str) -> tuple[str, bytes]:
-    """A file's digest and its text. Size and date stand for a large binary: libtorch is 400 MB."""
+    """A file's digest and its text. A large binary is known by its build id, size and date."""
     with open(path, "rb", buffering=0) as file:
         status = os.fstat(file.fileno())
-        if status.st_size > _LARGE_BINARY and os.pread(file.fileno(), 4, 0) == b"\x7fELF":
-            # The first page holds the build id. Whole seconds are all that survive an image layer.
-            content = b"%d %d %b" % (status.st_size, status.st_mtime, file.read(4096))
+        page = os.pread(file.fileno(), 4096, 0) if status.st_size > _LARGE_BINARY else b""
+        if page.startswith(b"\x7fELF") and _BUILD_ID_NOTE in page:
+            # Whole seconds are all that survive an image layer.
+            content = b"%d %d %b" % (status.st_size, status.st_mtime, page)
         else:
             content = file.readall()
     return hashlib.sha256(content).hexdigest(), content

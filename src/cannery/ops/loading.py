@@ -2,12 +2,14 @@
 
 import importlib.machinery
 import importlib.util
+import os
 import threading
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from cannery.errors import BuildError, CanneryError
 from cannery.ops.build import Built
+from cannery.ops.inputs import is_shared_library
 from cannery.ops.registrations import Registrations, already_registered, read_registrations
 
 
@@ -20,21 +22,43 @@ class _Loaded(NamedTuple):
 
 
 _loaded: dict[Path, _Loaded] = {}
+_libraries: dict[str, str] = {}
+"""The system's loader never opens a second library under a name that it has seen."""
 _lock = threading.RLock()
 
 
 def load(name: str, built: Built) -> Any:
     """The library's extension module if it has one, else its `torch.ops` namespace."""
+    binary = built.path.read_bytes()
+    needed = _needed_libraries(built, binary)
     with _lock:
+        for library, digest in needed.items():
+            if _libraries.get(library, digest) != digest:
+                raise CanneryError(
+                    f"{name} is built but not loaded: it needs {library}, and this process has "
+                    "already loaded another version of that. Restart Python to run the new code."
+                )
         if built.path not in _loaded:
-            _loaded[built.path] = _load_new(name, built)
+            _loaded[built.path] = _load_new(name, built, binary)
+            _libraries.update(needed)
         return _loaded[built.path].result
 
 
-def _load_new(name: str, built: Built) -> _Loaded:
+def _needed_libraries(built: Built, binary: bytes) -> dict[str, str]:
+    """The digest of each shared library that the binary asks for, by the name that it asks with."""
+    needed: dict[str, str] = {}
+    for group in built.inputs.files:
+        if "/" not in group.names and is_shared_library(group.names):
+            stem = group.names.partition(".so")[0]
+            if (place := binary.find(os.fsencode(f"{stem}.so"))) >= 0:
+                start, end = binary.rfind(b"\0", 0, place) + 1, binary.find(b"\0", place)
+                needed.setdefault(os.fsdecode(binary[start:end]), group.digest)
+    return needed
+
+
+def _load_new(name: str, built: Built, binary: bytes) -> _Loaded:
     import torch
 
-    binary = built.path.read_bytes()
     found = read_registrations(binary)
     if not found.namespaces and b"_ZN5torch7LibraryC" in binary:  # stripped, or made by hand
         found = found._replace(defined=frozenset([name]))

@@ -113,7 +113,8 @@ class _Maker:
         command = plans.compile_command(self.plan, unit.source, unit.file, unit.object.name)
         # A precompiled header counts only if it comes before everything else.
         after = len(plans.compiler_for(self.plan, unit.source))
-        command[after:after] = [*unit.search.tuning, *(("-include", header.path) if header else ())]
+        forced = ("-include", header.path) if header else ()
+        command[after:after] = [*unit.search.own_flags, *forced]
         return ninja.Step(f"compile {unit.source.path}", command)
 
     def _keep(self, unit: _Unit, header: precompiled.Header | None) -> Inputs:

@@ -9,7 +9,7 @@ from itertools import repeat
 from pathlib import Path
 
 from cannery import cache
-from cannery.ops.inputs import Files, Inputs, Lookups, read, settled_status
+from cannery.ops.inputs import Files, Inputs, Lookups, is_shared_library, read, settled_status
 
 _INCLUDE = re.compile(rb'include(?:_next)?[ \t(]*([<"])([^<>"\n\0]{1,255})[>"]')
 """Matches `#include` and `__has_include`. A stray match only adds a name to watch for."""
@@ -67,9 +67,9 @@ class Observer:
         folders = defaultdict(list)
         for path in paths:
             folder, _, name = path.rpartition("/")
-            folders[folder].append(name)
+            folders[folder, is_shared_library(name) and name].append(name)
         # A stale record is found out sooner when torch's huge folders are checked last.
-        for folder, names in sorted(folders.items(), key=lambda item: len(item[1])):
+        for (folder, _), names in sorted(folders.items(), key=lambda item: len(item[1])):
             status = settled_status(folder, names)
             digests = [self._scan(f"{folder}/{name}") for name in names]
             yield Files(folder, "/".join(names), status, cache.key(digests))

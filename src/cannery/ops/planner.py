@@ -82,8 +82,9 @@ def _sort_flags(cflags: list[str], ldflags: list[str]) -> tuple[list[str], list[
     """Send the linker what is meant for it. The vendor's builders list it with compile flags."""
     moved = [flag for flag in cflags if flag.startswith(("-Wl,", "-L"))]
     both = [flag for flag in cflags if flag.startswith(("-fopenmp", "-fsanitize=", "-pthread"))]
-    # -pie cannot make a library, and -s would strip the names that say what it registers.
-    kept = [flag for flag in cflags if flag not in (*moved, "-pie", "-s")]
+    # -pie cannot make a library, -s would strip the names that say what it registers, and -MMD
+    # would leave -isystem headers out of the list of what was read.
+    kept = [flag for flag in cflags if flag not in (*moved, "-pie", "-s", "-MMD")]
     return kept, [*moved, *both, *ldflags]
 
 

@@ -57,7 +57,7 @@ def header_for(request: Request, env: Mapping[str, str], *, create: bool) -> Hea
     includes = forced + list(_installed_includes(plan, _text(source), source.path))
     if not includes:
         return None
-    command = [*plan.compiler, *request.search.tuning, *flags]
+    command = [*plan.compiler, *request.search.own_flags, *flags]
     key = cache.key(command, includes, request.surroundings)
     address = store.Address("precompiled", key, "header")
     stored = store.recall(address)
