@@ -15,7 +15,7 @@ from pathlib import Path
 ARCHITECTURES = ("dav-2002", "dav-2201", "dav-3510")
 WITH_VALUE = ("-o", "-MT", "-MF", "-include", "-iquote", "-isystem", "-Xlinker")
 COMPILING = r"-c|-MD|-w|-g|-O[0-3]|-std=(c|gnu)\+\+(17|20)|-[DUI].+|-isystem.+|-include.+|-xasc"
-COMPILING += r"|-fPIC|-fvisibility=hidden|-fstack-protector-(strong|all)|--npu-arch=.+"
+COMPILING += r"|-fPIC|--npu-arch=.+"
 LINKING = r"-shared|-fPIC|-pthread|-[Ll].+|-Wl,.+"
 
 

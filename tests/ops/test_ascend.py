@@ -11,8 +11,9 @@ import pytest
 from cannery import BuildError, CanneryError, UsageError, load_op
 from cannery.ops.build import build
 from cannery.ops.frameworks import require_torch
-from cannery.ops.planner import plan_for, read_source
+from cannery.ops.planner import plan_for
 from cannery.ops.scaffold import new_project
+from cannery.ops.sources import read_source
 from cannery.queries import find_target
 from tests.fakes.cann_build import (
     bisheng_calls,
@@ -21,7 +22,7 @@ from tests.fakes.cann_build import (
     stub_library,
     use_bundled_headers_as_cann,
 )
-from tests.ops.projects import finish, kernel, module, start_python, write
+from tests.ops.projects import finish, function, kernel, module, start_python, value_of, write
 from tests.vendor import torch_npu_tree
 
 torch = pytest.importorskip("torch")
@@ -150,3 +151,34 @@ def test_another_torch_in_the_same_place_builds_again(machine, tmp_path):
     source, now = write(tmp_path / "a.cpp", ""), require_torch()
     versions = [now, now, now._replace(version="3.0.0")]
     assert [built_for("A2", source, torch=each).cached for each in versions] == [False, True, False]
+
+
+PLAIN_BISHENG = """#!/bin/sh
+for word; do
+  shift
+  case $word in
+    --npu-arch=*|-E) ;;
+    *.asc) source=$word;;
+    *) set -- "$@" "$word";;
+  esac
+done
+[ "$source" ] || exec g++ "$@"
+copy=$(mktemp -d)
+cp "$source" $copy/k.cpp
+: > $copy/stubs.h
+g++ "$@" -include $copy/stubs.h -iquote "${source%/*}" $copy/k.cpp && rm -r $copy
+"""
+
+
+@pytest.mark.parametrize("ending", ["", "rm ./*.d"], ids=["lists copies", "lists nothing"])
+def test_edits_are_seen_whatever_the_kernel_compiler_lists(machine, tmp_path, ending):
+    home = install_cann(machine)
+    next(home.glob("*-linux/ccec_compiler/bin/bisheng")).write_text(PLAIN_BISHENG + ending)
+
+    def result(value, number):
+        write(tmp_path / "src/n.h", f"#define N {number}")
+        built = built_for("A2", write(tmp_path / "src/k.asc", function(value, '#include "n.h"')))
+        return value_of(built), built.cached
+
+    results = [result("N", 1), result("N", 1), result("N", 2), result("N + 1", 2)]
+    assert results == [(1, False), (1, True), (2, False), (3, False)]

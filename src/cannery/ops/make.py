@@ -119,7 +119,8 @@ class _Maker:
 
     def _keep(self, unit: _Unit, header: precompiled.Header | None) -> Inputs:
         fresh = self.attempt.scratch / unit.object.name
-        paths = read_depfile(fresh.with_suffix(".o.d"))
+        depfile = fresh.with_suffix(".o.d")
+        paths = self._kernel_files(unit, depfile) if unit.source.kernel else read_depfile(depfile)
         if header:
             covered = {header.path, f"{header.path}.gch", *header.inputs.paths()}
             rest = [path for path in paths if path not in covered]
@@ -130,6 +131,16 @@ class _Maker:
         fresh.replace(unit.object)
         store.write_record(unit.record, cache.key(unit.source.text), inputs)
         return inputs
+
+    def _kernel_files(self, unit: _Unit, depfile: Path) -> list[str]:
+        """A kernel's compiler may work on copies that it then deletes, or list nothing at all."""
+        if not depfile.exists():
+            command = plans.listing_command(self.plan, unit.source, unit.file, depfile.name)
+            self._run([ninja.Step(f"list the headers of {unit.file}", command)])[0].check()
+        searched = (os.path.dirname(unit.file), *unit.search.include_dirs)
+        lasting = tuple(f"{folder}/" for folder in searched)
+        _, *headers = read_depfile(depfile)
+        return [unit.file, *(h for h in headers if h.startswith(lasting) or os.path.exists(h))]
 
     def _merge(self, units: list[_Unit], parts: list[Inputs]) -> Inputs:
         return self._observe(units, [path for part in parts for path in part.paths()])

@@ -4,7 +4,6 @@ import json
 import os
 from typing import Literal, NamedTuple
 
-HARDENING_FLAGS = ("-fstack-protector-strong",)
 HARDENING_LINK_FLAGS = ("-Wl,-z,relro,-z,now,-z,noexecstack",)
 
 
@@ -29,6 +28,8 @@ class Plan(NamedTuple):
     """The host's C++ compiler, by absolute path, with any words that belong to its command."""
     flags: tuple[str, ...] = ()
     """For every source."""
+    hardening: tuple[str, ...] = ()
+    """For host sources, before `flags`. The vendor gives bisheng none, and a core has no libc."""
     kernel_compiler: tuple[str, ...] = ()
     kernel_flags: tuple[str, ...] = ()
     """For kernel sources, after `flags`."""
@@ -66,6 +67,7 @@ def compile_flags(plan: Plan, source: Source) -> list[str]:
     stands_for_file = source.text is not None and os.path.isabs(source.path)
     return [
         "-fPIC",
+        *(() if source.kernel else plan.hardening),
         *_last_wins([*plan.flags, *(plan.kernel_flags if source.kernel else ()), *source.flags]),
         *(("-iquote", os.path.dirname(source.path)) if stands_for_file else ()),
         *(f"-I{folder}" for folder in (*plan.include_dirs, *plan.system_dirs)),
@@ -81,6 +83,17 @@ def compile_command(plan: Plan, source: Source, file: str, output: str) -> list[
         *_language(source),
         file,
     ]
+
+
+def listing_command(plan: Plan, source: Source, file: str, depfile: str) -> list[str]:
+    """Has the host's compiler list a kernel's headers, passing over those that it cannot find."""
+    kept = ("-D", "-U", "-I", "-i", "-std=", "/")
+    flags = [
+        f"-D__NPU_ARCH__={flag.rpartition('-')[2]}" if flag.startswith("--npu-arch=") else flag
+        for flag in compile_flags(plan, source)
+        if flag.startswith((*kept, "--npu-arch="))
+    ]
+    return [*plan.compiler, *flags, "-M", "-MG", "-MF", depfile, "-x", "c++", file]
 
 
 def compile_commands(plan: Plan, folder: str) -> str:

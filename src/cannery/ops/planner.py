@@ -9,14 +9,11 @@ from typing import TYPE_CHECKING
 from cannery.errors import BuildError, CANNNotFoundError, UsageError
 from cannery.ops import frameworks
 from cannery.ops.compilers import flag_values, host_compiler
-from cannery.ops.plan import HARDENING_FLAGS, HARDENING_LINK_FLAGS, Plan, Source
-from cannery.ops.sources import read_source
+from cannery.ops.plan import HARDENING_LINK_FLAGS, Plan, Source
 
 if TYPE_CHECKING:
     from cannery.chips.target import Target
     from cannery.machine.toolkits import Toolkit
-
-__all__ = ["plan_for", "read_source"]
 
 _KERNEL_LIBRARIES = ("tiling_api", "platform", "register", "runtime")
 _DEVICE_LIBRARIES = ("torch_npu", "ascendcl", *_KERNEL_LIBRARIES)
@@ -42,7 +39,8 @@ def plan_for(
         name,
         tuple(sources),
         host_compiler(),
-        flags=(f"-std=c++{torch.standard if torch else 17}", *_defaults(cflags)),
+        flags=(f"-std=c++{torch.standard if torch else 17}", "-O2"),
+        hardening=_hardening(cflags),
         link_flags=(*HARDENING_LINK_FLAGS, *ldflags),
         executable=executable,
     )
@@ -88,14 +86,14 @@ def _sort_flags(cflags: list[str], ldflags: list[str]) -> tuple[list[str], list[
     return kept, [*moved, *both, *ldflags]
 
 
-def _defaults(cflags: list[str]) -> list[str]:
-    flags = ["-O2", "-fvisibility=hidden", *HARDENING_FLAGS]
+def _hardening(cflags: list[str]) -> tuple[str, ...]:
+    flags = ["-fvisibility=hidden", "-fstack-protector-strong"]
     # Fortified functions need optimisation, and some compilers define the macro themselves.
     if "-O0" not in cflags:
         flags.append("-U_FORTIFY_SOURCE")
         if not any("_FORTIFY_SOURCE" in flag for flag in cflags):
             flags.append("-D_FORTIFY_SOURCE=2")
-    return flags
+    return tuple(flags)
 
 
 def _with_torch(plan: Plan, torch: frameworks.Torch) -> Plan:
