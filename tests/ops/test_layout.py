@@ -4,11 +4,14 @@ import pytest
 
 from cannery import BuildError, cache
 from cannery.machine.places import host_arch
+from cannery.ops.build import build
 from cannery.ops.frameworks import TorchNpu
 from cannery.ops.layout import ascend_layout
+from cannery.ops.plan import Source
 from cannery.ops.planner import plan_for
 from cannery.queries import find_target
 from tests.fakes.cann_build import install_cann, use_bundled_headers_as_cann
+from tests.ops.projects import function, value_of, write
 from tests.vendor import torch_npu_tree
 
 NEW_NAMES = "auto dtype = ACL_FLOAT8_E5M2; auto function = aclrtCreateNotify;"
@@ -91,3 +94,29 @@ def test_naming_an_installed_folder_does_not_move_it_up(machine, tmp_path):
 def test_an_install_without_headers_is_refused(tmp_path):
     with pytest.raises(BuildError, match="no headers"):
         ascend_layout(str(tmp_path), None)
+
+
+@pytest.mark.parametrize("way", ["-isystem", "-idirafter", "-iquote", "CPLUS_INCLUDE_PATH"])
+def test_no_way_of_naming_an_installed_folder_changes_the_order(
+    machine, tmp_path, monkeypatch, way
+):
+    home = install_cann(machine)
+    first = write(home / "opp/vendors/mine/op_api/include/n.h", "#define N 1").parent
+    second = write(home / "include/n.h", "#define N 2").parent
+    cflags = [way, str(second if way == "-iquote" else first)] if way.startswith("-") else []
+    if not cflags:
+        monkeypatch.setenv(way, str(first))
+    source = Source(str(write(tmp_path / "a.cpp", function("N", '#include "n.h"'))))
+    plan = plan_for("tiny", [source], backend="ascend", target=find_target("A2"), cflags=cflags)
+    assert value_of(build(plan)) == 1
+
+
+@pytest.mark.parametrize("folder", ["", "torch_npu/../"])
+def test_canns_acl_headers_win_from_wherever_they_are(tmp_path, folder):
+    (tmp_path / "include").mkdir()
+    text = "#ifndef INC_EXTERNAL_ACL_ACL_BASE_H_\n#define INC_EXTERNAL_ACL_ACL_BASE_H_\n"
+    text += "int ACL_FLOAT8_E5M2, aclrtCreateNotify;\n#endif"
+    write(tmp_path / f"{host_arch()}-linux/include/acl/acl_base.h", text)
+    layout = ascend_layout(str(tmp_path), TorchNpu(f"{torch_npu_tree('2.9.0')}/torch_npu", "2.9.0"))
+    includes = [f'"{folder}{BUNDLED}/acl_base.h"']
+    assert compile_errors(includes, [*layout.flags, *as_flags(layout.include_dirs)]) == ""

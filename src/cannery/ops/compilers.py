@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from cannery.errors import BuildError
 
-_SEARCH_FLAGS = ("-I", "-isystem", "-iquote", "-idirafter")
+SEARCH_FLAGS = ("-I", "-isystem", "-iquote", "-idirafter")
 _GCC_FLAGS = (
     # GCC spends a sixth of its time on torch's headers collecting garbage, from 128 MB up.
     "--param=ggc-min-heapsize=1048576",
@@ -72,7 +72,7 @@ def search(compiler: Sequence[str], flags: Sequence[str], env: Mapping[str, str]
         raise BuildError(f"Cannot run {compiler[0]}: {error.strerror}.", command) from error
     listed = report.partition("search starts here:")[2].partition("End of search list")[0]
     include_dirs = (
-        *flag_values(flags, *_SEARCH_FLAGS),
+        *flag_values(flags, *SEARCH_FLAGS),
         *re.findall(r"^ (/.*)$", listed, re.MULTILINE),
         *re.findall(r'^ignoring nonexistent directory "(/.*)"$', report, re.MULTILINE),
     )

@@ -37,6 +37,7 @@ _HEADER_FOLDERS = (
     "ascendc/include/highlevel_api/tiling",
     "ascendc/impl/aicore/basic_api",
 )
+_FORCED = ("acl.h", "acl_base.h")
 _BUNDLED_COPIES = ("third_party/acl/inc", "third_party/hccl/inc")
 
 
@@ -70,10 +71,11 @@ def ascend_layout(home: str, torch_npu: TorchNpu | None) -> Layout:
     ]
     flags: tuple[str, ...] = ()
     if torch_npu:
-        include_dirs += [_overlay(cann[0]), *_existing(torch_npu.include_dirs)]
+        top = next((folder for folder in cann if os.path.isdir(f"{folder}/acl")), cann[0])
+        include_dirs += [_overlay(top), *_existing(torch_npu.include_dirs)]
         library_dirs.append(f"{torch_npu.home}/lib")
         # A path with ".." in it gets past the overlay, but not past guards that are already set.
-        if os.path.isfile(acl := f"{cann[0]}/acl/acl.h"):
+        if acl := next(filter(os.path.isfile, (f"{top}/acl/{n}" for n in _FORCED)), None):
             flags = ("-include", acl)
     return Layout(tuple(include_dirs), flags, tuple(_existing(library_dirs)))
 

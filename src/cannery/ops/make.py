@@ -43,7 +43,7 @@ class _Maker:
     def __init__(self, plan: Plan, attempt: Attempt, surroundings: str, verbose: bool):
         self.plan, self.attempt = plan, attempt
         self.surroundings, self.verbose = surroundings, verbose
-        self.env = {**os.environ, **dict(plan.environment)}
+        self.env = _environment(plan)
         self.searches: dict[tuple[str, ...], compilers.Search] = {}
 
     def make(self) -> Made:
@@ -179,6 +179,16 @@ class _Maker:
             if result.ok and result.output.strip():
                 _log.warning("%s", result.output.rstrip())
         return results
+
+
+def _environment(plan: Plan) -> dict[str, str]:
+    env = {**os.environ, **dict(plan.environment)}
+    if named := env.get("CPLUS_INCLUDE_PATH"):
+        # Compilers ignore the -I for a folder in this list, which would put CANN after torch_npu.
+        ordered = set(map(os.path.realpath, (*plan.include_dirs, *plan.system_dirs)))
+        others = [folder for folder in named.split(":") if os.path.realpath(folder) not in ordered]
+        env["CPLUS_INCLUDE_PATH"] = ":".join(others)
+    return env
 
 
 def c_string(text: str) -> str:

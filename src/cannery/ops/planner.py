@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from cannery.errors import BuildError, CANNNotFoundError, UsageError
 from cannery.ops import frameworks
-from cannery.ops.compilers import flag_values, host_compiler
+from cannery.ops.compilers import SEARCH_FLAGS, flag_values, host_compiler
 from cannery.ops.plan import HARDENING_LINK_FLAGS, Plan, Source
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 _KERNEL_LIBRARIES = ("tiling_api", "platform", "register", "runtime")
 _DEVICE_LIBRARIES = ("torch_npu", "ascendcl", *_KERNEL_LIBRARIES)
-_PATH_FLAGS = ("-isystem", "-iquote", "-idirafter", "-I", "-L")
+_PATH_FLAGS = (*SEARCH_FLAGS, "-L")
 
 
 def plan_for(
@@ -171,22 +171,24 @@ def _with_includes(plan: Plan, include_dirs: list[str], cflags: list[str]) -> Pl
     """Add the user's folders and flags. Naming an installed folder again does not move it up."""
     if arch := flag_values(cflags, "--npu-arch="):
         raise UsageError(f"Name the target as the soc, not with --npu-arch={arch[0]}.")
-    named = [*include_dirs, *(flag[2:] for flag in cflags if flag.startswith("-I"))]
-    own, installed = [], list(plan.system_dirs)
+    own, flags, installed = [], [], list(plan.system_dirs)
+    named = include_dirs or flag_values(cflags, *SEARCH_FLAGS)
     inside = tuple(os.path.realpath(folder) + "/" for folder in installed) if named else ()
-    for folder in dict.fromkeys(named):
-        if not (os.path.realpath(folder) + "/").startswith(inside):
-            own.append(folder)
-        elif folder not in installed:
+    for flag in (*(f"-I{folder}" for folder in include_dirs), *cflags):
+        folder = next(iter(flag_values([flag], *SEARCH_FLAGS)), None)
+        if folder and (os.path.realpath(folder) + "/").startswith(inside):
             installed.append(folder)
-    flags = [flag for flag in cflags if not flag.startswith("-I")]
+        elif folder and flag.startswith("-I"):
+            own.append(folder)
+        else:
+            flags.append(flag)
     # The user's choice of these stands for kernels too, over the kernel compiler's defaults.
     chosen = [flag for flag in flags if flag.startswith(("-std=", "-O")) and plan.kernel_flags]
     return plan._replace(
         flags=(*plan.flags, *flags),
         kernel_flags=(*plan.kernel_flags, *chosen),
-        include_dirs=tuple(own),
-        system_dirs=tuple(installed),
+        include_dirs=tuple(dict.fromkeys(own)),
+        system_dirs=tuple(dict.fromkeys(installed)),
     )
 
 
