@@ -27,8 +27,7 @@ def find_vendors(home: str | None, environ: Mapping[str, str] = os.environ) -> l
     """Every package that is named or present for the CANN install at `home`, first to last."""
     custom = [part.strip() for part in environ.get("ASCEND_CUSTOM_OPP_PATH", "").split(":")]
     found = [_vendor(path, "ASCEND_CUSTOM_OPP_PATH") for path in custom if path]
-    if opp := environ.get("ASCEND_OPP_PATH") or (home and os.path.join(home, "opp")):
-        folder = os.path.join(opp, "vendors")
+    if folder := vendors_folder(home, environ):
         listed = load_priority(os.path.join(folder, "config.ini"))
         found += [_vendor(os.path.join(folder, name), "load_priority") for name in listed]
         present = [_vendor(os.path.join(folder, name), "unlisted") for name in _names(folder)]
@@ -37,6 +36,11 @@ def find_vendors(home: str | None, environ: Mapping[str, str] = os.environ) -> l
     for vendor in found:
         unique.setdefault(os.path.realpath(vendor.path), vendor)
     return list(unique.values())
+
+
+def vendors_folder(home: str | None, environ: Mapping[str, str] = os.environ) -> str | None:
+    opp = environ.get("ASCEND_OPP_PATH") or (home and os.path.join(home, "opp"))
+    return os.path.join(opp, "vendors") if opp else None
 
 
 def load_priority(config: str) -> list[str]:

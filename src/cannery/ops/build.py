@@ -9,7 +9,7 @@ from cannery.ops import store
 from cannery.ops.inputs import Inputs
 from cannery.ops.plan import Plan
 
-_COMPILER_VARIABLES = (
+COMPILER_VARIABLES = (
     "COMPILER_PATH",
     "CPATH",
     "CPLUS_INCLUDE_PATH",
@@ -63,5 +63,5 @@ def _surroundings(plan: Plan) -> str:
     flags = (*plan.flags, *(flag for source in plan.sources for flag in source.flags))
     # Nodes that share a home folder share a cache, and may differ in their processors.
     node = system.nodename if any(flag.endswith("=native") for flag in flags) else None
-    variables = [os.environ.get(name) for name in _COMPILER_VARIABLES]
+    variables = [os.environ.get(name) for name in COMPILER_VARIABLES]
     return cache.key(__version__, system.sysname, system.machine, node, variables)

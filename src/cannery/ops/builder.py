@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import os
 import threading
@@ -14,27 +15,52 @@ from cannery.ops import frameworks, jit, loading
 from cannery.ops.build import build
 from cannery.ops.layout import Layout, ascend_layout
 from cannery.ops.plan import Plan
+from cannery.ops.watch import Setting, Watch
 
 if TYPE_CHECKING:
     from cannery.machine.toolkits import Toolkit
 
 _registering = threading.RLock()
 _registered: set[tuple[str, str]] = set()
+_latest_namespace = ""
+
+
+class _Request(NamedTuple):
+    """A subclass's answers."""
+
+    sources: list[str]
+    include_paths: list[str]
+    cxx_args: list[str]
+    extra_ldflags: list[str]
+    soc: str | None
 
 
 class _Memo(NamedTuple):
     result: Any
-    paths: list[str]
-    stamps: list[tuple[int, int]] | None
+    request: _Request
+    setting: Setting
+    watch: Watch
+
+
+def get_as_library(namespace: str | None = None) -> Any:
+    """A namespace's `torch.library.Library`, by default that of the builder last set up."""
+    if not (namespace := namespace or _latest_namespace):
+        raise UsageError("get_as_library() needs a namespace until an OpBuilder has been made.")
+    return _library(namespace)
 
 
 @functools.cache
-def get_as_library(namespace: str) -> Any:
-    """This process's `torch.library.Library` for a namespace; dropping it would unregister."""
+def _library(namespace: str) -> Any:
+    """Kept for the life of the process, because dropping it would unregister its operators."""
     from torch.library import Library
 
     # A fragment leaves the namespace free for a TORCH_LIBRARY block or another package.
     return Library(namespace, "FRAGMENT")
+
+
+def _make_latest(namespace: str) -> None:
+    global _latest_namespace
+    _latest_namespace = namespace
 
 
 class OpBuilder(ABC):
@@ -70,6 +96,7 @@ class OpBuilder(ABC):
             )
         self.root = os.path.abspath(root)
         self._memo: _Memo | None = None
+        _make_latest(self.namespace)
 
     @abstractmethod
     def sources(self) -> list[str]:
@@ -85,7 +112,7 @@ class OpBuilder(ABC):
 
     def include_paths(self) -> list[str]:
         """Folders of headers. The installed ones keep their order whatever an override says."""
-        return [*self._layout().include_dirs, os.path.join(self.root, "common")]
+        return [*self._layout.include_dirs, os.path.join(self.root, "common")]
 
     def cxx_args(self) -> list[str]:
         """Compile flags, after cannery's own."""
@@ -93,7 +120,7 @@ class OpBuilder(ABC):
 
     def extra_ldflags(self) -> list[str]:
         """Link flags. CANN's and torch's libraries are linked whatever an override says."""
-        return [f"-L{folder}" for folder in self._layout().library_dirs]
+        return [f"-L{folder}" for folder in self._layout.library_dirs]
 
     def get_cann_path(self) -> str:
         """The CANN install to build against."""
@@ -101,11 +128,11 @@ class OpBuilder(ABC):
 
         return require_toolkit().home
 
-    @property
+    @functools.cached_property
     def cann_path(self) -> str:
         return self.get_cann_path()
 
-    @property
+    @functools.cached_property
     def torch_npu_path(self) -> str:
         if not (torch_npu := frameworks.find_torch_npu()):
             raise UsageError(f"{type(self).__name__} uses torch_npu, which is not installed.")
@@ -114,7 +141,7 @@ class OpBuilder(ABC):
     @property
     def library(self) -> Any:
         """The namespace's `torch.library.Library`."""
-        return get_as_library(self.namespace)
+        return _library(self.namespace)
 
     def get_absolute_paths(self, paths: Iterable[jit.StrPath]) -> list[str]:
         return [os.path.join(self.root, path) for path in paths]
@@ -132,6 +159,7 @@ class OpBuilder(ABC):
 
         key = (self.namespace, self.name)
         with _registering:
+            _make_latest(self.namespace)
             if key in _registered:
                 return
             _registered.add(key)  # first, since the subclass's methods may come back here
@@ -151,61 +179,55 @@ class OpBuilder(ABC):
     def load(self, verbose: bool = False) -> Any:
         """The extension module, or else the `torch.ops` namespace, built if need be.
 
-        Subclasses call this on every use of the operator. So after the first time it looks only at
-        the project's own files, which takes microseconds; a new builder checks everything again.
+        Subclasses call this on every use of the operator. So later calls pass over the headers of
+        torch, torch_npu, CANN and the system, which a running process cannot exchange anyway.
         """
-        if (memo := self._memo) and memo.stamps and memo.stamps == _stamps(memo.paths):
+        memo = self._memo
+        same_setting = memo is not None and memo.setting.stands()
+        if memo and same_setting and memo.request == self._request() and memo.watch.stands():
             return memo.result
         self.ensure_initialized()
-        plan = self._plan()
+        for remembered in ("cann_path", "_layout"):
+            vars(self).pop(remembered, None)
+        cann = self.cann_path if self._backend == "ascend" else None
+        setting, request = Setting(cann), self._request()
+        plan = self._plan(request, cann)
         built = build(plan, verbose=verbose)
-        installed = tuple(f"{folder}/" for folder in (*plan.system_dirs, *plan.library_dirs))
-        own = (f"{self.root}/", *(f"{folder}/" for folder in plan.include_dirs))
-        groups = [
-            group
-            for group in built.inputs.files
-            if f"{group.folder}/".startswith(own) and not f"{group.folder}/".startswith(installed)
-        ]
-        files = [
-            *(source.path for source in plan.sources),
-            *built.inputs._replace(files=groups).paths(),
-        ]
-        folders = [*map(os.path.dirname, files), *plan.include_dirs]
-        paths = list(filter(os.path.exists, dict.fromkeys(files + folders)))
-        stamps = _stamps(paths)
-        self._memo = _Memo(loading.load(plan.name, built), paths, stamps)
-        return self._memo.result
+        watch = Watch(plan, built.inputs, os.fspath(self.root), cann)
+        self._memo = memo = _Memo(loading.load(plan.name, built), request, setting, watch)
+        return memo.result
 
-    def _plan(self) -> Plan:
-        installed = self._layout().include_dirs
+    def _request(self) -> _Request:
+        answers = self.sources(), self.include_paths(), self.cxx_args(), self.extra_ldflags()
+        # Copies, since a subclass may return one list and change it later.
+        sources, include_paths, cxx_args, extra_ldflags = map(copy.copy, answers)
+        return _Request(sources, include_paths, cxx_args, extra_ldflags, self.soc)
+
+    def _plan(self, request: _Request, cann: str | None) -> Plan:
+        folders = self.get_absolute_paths(request.include_paths)
         return jit.jit_plan(
             self.name.replace(".", "_"),
-            self.get_absolute_paths(self.sources()),
-            self.soc,
+            self.get_absolute_paths(request.sources),
+            request.soc,
             self._backend,
-            [p for p in self.get_absolute_paths(self.include_paths()) if p not in installed],
-            self.cxx_args(),
-            self.extra_ldflags(),
-            self._toolkit() if self._backend == "ascend" else None,
+            [folder for folder in folders if folder not in self._layout.include_dirs],
+            request.cxx_args,
+            request.extra_ldflags,
+            _toolkit(cann) if cann else None,
         )
 
     @functools.cached_property
     def _backend(self) -> str:
         return jit.jit_backend(self.backend)
 
+    @functools.cached_property
     def _layout(self) -> Layout:
         if self._backend == "host":
             return Layout((), (), ())
-        return ascend_layout(self.get_cann_path(), frameworks.find_torch_npu())
-
-    def _toolkit(self) -> Toolkit:
-        from cannery.machine.toolkits import describe
-
-        return describe(self.get_cann_path())
+        return ascend_layout(self.cann_path, frameworks.find_torch_npu())
 
 
-def _stamps(paths: list[str]) -> list[tuple[int, int]] | None:
-    try:
-        return [(status.st_ctime_ns, status.st_ino) for status in map(os.stat, paths)]
-    except OSError:
-        return None
+def _toolkit(home: str) -> Toolkit:
+    from cannery.machine.toolkits import describe
+
+    return describe(home)

@@ -87,11 +87,11 @@ def compile_command(plan: Plan, source: Source, file: str, output: str) -> list[
 
 def listing_command(plan: Plan, source: Source, file: str, depfile: str) -> list[str]:
     """Has the host's compiler list a kernel's headers, passing over those that it cannot find."""
-    kept = ("-D", "-U", "-I", "-i", "-std=", "/")
+    kept = ("-D", "-U", "-I", "-i", "-std=", "--npu-arch=")
     flags = [
         f"-D__NPU_ARCH__={flag.rpartition('-')[2]}" if flag.startswith("--npu-arch=") else flag
         for flag in compile_flags(plan, source)
-        if flag.startswith((*kept, "--npu-arch="))
+        if flag.startswith(kept) or not flag.startswith("-")
     ]
     return [*plan.compiler, *flags, "-M", "-MG", "-MF", depfile, "-x", "c++", file]
 
