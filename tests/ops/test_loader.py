@@ -60,3 +60,8 @@ def test_a_device_of_unknown_family_is_not_guessed(machine):
     machine.driver()
     with pytest.raises(ImportError, match="Set NPU_SOC_VERSION"):
         loader.choose_family(BOTH)
+
+
+def test_the_list_that_built_the_wheel_does_not_stop_its_import(machine, monkeypatch):
+    monkeypatch.setenv("NPU_SOC_VERSION", "ascend910b,ascend950")
+    assert loader.choose_family(BOTH) == "ascend910b"

@@ -72,6 +72,8 @@ def choose_family(record: dict[str, Any]) -> str:
     """The build to load. Without a chip any will do, since only shapes can be computed."""
     families: list[str] = record["families"]
     named = os.environ.get("NPU_SOC_VERSION", "").strip().lower()
+    if "," in named:  # left from building a wheel for several families
+        named = ""
     # As a target, ascend910b is A2, though a chip of that very name is first-generation.
     wanted = named if named in (*families, "ascend910b") else family_of(named)
     if record["backend"] == "host":
