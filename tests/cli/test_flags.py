@@ -100,3 +100,13 @@ def test_cmakes_own_variables_come_before_the_files_target(cli, machine, tmp_pat
         command = ["cmake", "-B", f"out{number}", *options.split()]
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert expected in done.stdout + done.stderr
+
+
+def test_the_link_flags_serve_a_module_that_binds_tensors(cli, tmp_path):
+    pytest.importorskip("torch")
+    head = "#include <Python.h>\nextern PyObject* THPVariableClass;"
+    source = write(tmp_path / "a.cpp", function("THPVariableClass != nullptr", head))
+    flags = shlex.split(cli("flags", "--cflags", "--ldflags", "--backend", "host").stdout)
+    subprocess.run(["g++", "-shared", source, "-o", tmp_path / "a.so", *flags], check=True)
+    code = "import ctypes, sys, torch; print(ctypes.CDLL(sys.argv[1]).value())"
+    assert finish(start_python(code, tmp_path / "a.so")) == "1"

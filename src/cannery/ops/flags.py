@@ -96,6 +96,11 @@ def flags_for(soc: str | None, backend: str) -> Flags:
     sources = [_HOST, _KERNEL] if kernels else [_HOST]
     torch = frameworks.find_torch()
     plan = plan_for("operator", sources, backend=backend, target=choice.target, torch=torch)
+    if torch:  # only a module that binds tensors needs it, and a program could not link it
+        plan = plan._replace(
+            link_flags=(*plan.link_flags, "-Wl,--as-needed"),
+            libraries=("torch_python", *plan.libraries),
+        )
     return Flags(choice, backend, plan)
 
 
