@@ -21,21 +21,9 @@ def is_running(pid):
 
 
 def test_streams_and_status_are_reported():
-    lines = []
-    outcome = process.run(
-        ["sh", "-c", "cat; echo bad >&2; exit 3"], timeout=30, stdin=b"a\nb\n", on_line=lines.append
-    )
-    assert outcome == (3, "a\nb\n", "bad\n", False)
-    assert lines == ["a", "b"]
+    outcome = process.run(["sh", "-c", "cat; echo good; echo bad >&2; exit 3"], timeout=30)
+    assert outcome == (3, "good\n", "bad\n", False)
     assert outcome.ending == "exited with status 3"
-
-
-def test_large_input_and_output_do_not_deadlock():
-    assert len(process.run(["cat"], timeout=None, stdin=bytes(5 << 20)).stdout) == 5 << 20
-
-
-def test_a_child_may_ignore_its_input():
-    assert process.run(["true"], timeout=30, stdin=bytes(5 << 20)).ok
 
 
 def test_a_hung_family_is_killed_though_it_ignores_sigterm():

@@ -5,7 +5,7 @@ import selectors
 import signal
 import subprocess
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -44,44 +44,39 @@ def run(
     timeout: float | None,
     env: Mapping[str, str] | None = None,
     cwd: str | os.PathLike[str] | None = None,
-    stdin: bytes = b"",
-    on_line: Callable[[str], None] | None = None,
 ) -> Outcome:
-    """Run `command` for at most `timeout` seconds, passing each line of stdout to `on_line`.
+    """Run `command`, with no input, for at most `timeout` seconds.
 
     Raises OSError if the program cannot be started; every other ending is an `Outcome`.
     """
     deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
-    pipe = subprocess.PIPE
     child = subprocess.Popen(
-        command, stdin=pipe, stdout=pipe, stderr=pipe, env=env, cwd=cwd, start_new_session=True
+        command,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        env=env,
+        cwd=cwd,
+        start_new_session=True,
     )
     try:
-        stdout, stderr = _exchange(child, stdin, deadline, on_line)
+        stdout, stderr = _drain(child, deadline)
         timed_out = child.poll() is None
     finally:
         _stop(child)
     status = -signal.SIGKILL if child.returncode is None else child.returncode
-    return Outcome(status, _decode(stdout), _decode(stderr), timed_out)
+    return Outcome(status, stdout, stderr, timed_out)
 
 
-def _exchange(
-    child: subprocess.Popen[bytes],
-    stdin: bytes,
-    deadline: float,
-    on_line: Callable[[str], None] | None,
-) -> tuple[bytearray, bytearray]:
-    """Feed and drain the pipes until the child ends or the deadline passes.
+def _drain(child: subprocess.Popen[bytes], deadline: float) -> tuple[str, str]:
+    """Read the pipes until the child ends or the deadline passes.
 
     `communicate` waits for the pipes to close instead, and a grandchild can hold them open.
     """
-    assert child.stdin
     assert child.stdout
     assert child.stderr
-    stdout, stderr, unsent, reported = bytearray(), bytearray(), memoryview(stdin), 0
-    os.set_blocking(child.stdin.fileno(), False)
+    stdout, stderr = bytearray(), bytearray()
     with selectors.DefaultSelector() as pipes:
-        pipes.register(child.stdin, selectors.EVENT_WRITE)
         pipes.register(child.stdout, selectors.EVENT_READ, stdout)
         pipes.register(child.stderr, selectors.EVENT_READ, stderr)
         while pipes.get_map() and (left := deadline - time.monotonic()) > 0:
@@ -90,29 +85,13 @@ def _exchange(
             if ended and not ready:
                 break
             for pipe, _ in ready:
-                if pipe.fileobj is child.stdin:
-                    unsent = _send(pipe.fd, unsent)
-                    if not unsent:
-                        pipes.unregister(child.stdin)
-                        child.stdin.close()
-                elif not (chunk := os.read(pipe.fd, 1 << 16)):
+                if not (chunk := os.read(pipe.fd, 1 << 16)):
                     pipes.unregister(pipe.fileobj)
                 elif len(pipe.data) < OUTPUT_LIMIT:
                     pipe.data.extend(chunk)
-            while on_line and (end := stdout.find(b"\n", reported)) >= 0:
-                on_line(_decode(stdout[reported:end]))
-                reported = end + 1
     with suppress(subprocess.TimeoutExpired):
         child.wait(max(0, deadline - time.monotonic()))
-    return stdout, stderr
-
-
-def _send(descriptor: int, data: memoryview) -> memoryview:
-    """Write what fits and return the rest; a child that stops reading gets no more."""
-    try:
-        return data[os.write(descriptor, data) :]
-    except BrokenPipeError:
-        return data[:0]
+    return stdout.decode(errors="replace"), stderr.decode(errors="replace")
 
 
 def _stop(child: subprocess.Popen[bytes]) -> None:
@@ -123,9 +102,5 @@ def _stop(child: subprocess.Popen[bytes]) -> None:
             os.killpg(child.pid, number)
         with suppress(subprocess.TimeoutExpired):
             child.wait(_GRACE_SECONDS)
-    for pipe in filter(None, (child.stdin, child.stdout, child.stderr)):
+    for pipe in filter(None, (child.stdout, child.stderr)):
         pipe.close()
-
-
-def _decode(data: bytearray) -> str:
-    return data.decode(errors="replace")
