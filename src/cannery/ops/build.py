@@ -9,7 +9,7 @@ from cannery.ops import store
 from cannery.ops.inputs import Inputs
 from cannery.ops.plan import Plan
 
-COMPILER_VARIABLES = (
+COMPILER_VARIABLES: tuple[str, ...] = (
     "COMPILER_PATH",
     "CPATH",
     "CPLUS_INCLUDE_PATH",
