@@ -111,5 +111,5 @@ def explain(name: str, size: int, block: bytes, log: Path) -> Row:
     peaks: list[str] = []
     run = command(sys.executable, "-c", PEAK, CANNERY, "explain", log)
     (seconds,) = race(lambda: peaks.append(run().strip()), rounds=1, warm_up=False)
-    remark = f"{size / seconds / 1e6:.0f} MB/s, largest process {peaks[0]} MB"
+    remark = f"{size / seconds / 1e6:.0f} MB/s, {peaks[0]} MB of memory"
     return Row(f"explain, {name}", "command", seconds, "100 MB/s", size / FLOOR, 1, remark)

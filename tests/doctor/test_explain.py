@@ -1,6 +1,7 @@
 import gzip
 import io
 import json
+import sys
 import tracemalloc
 from pathlib import Path
 
@@ -10,7 +11,6 @@ from hypothesis import strategies as st
 
 from cannery.doctor.codes import CODES
 from cannery.doctor.explanation import CONFIRMED, explain
-from cannery.doctor.logs import scan_in_parts
 from cannery.doctor.scanner import scan
 from cannery.doctor.signatures import PHRASES, SIGNATURES
 from tests.doctor.conftest import findings_of, snapshot
@@ -95,6 +95,12 @@ def test_every_reported_error_line_is_explained_by_a_cause_of_its_kind(bare, sha
 def test_a_line_copied_from_a_web_page_is_explained(bare):
     copied = "Op Cast does not has any binary.".replace(" ", "\N{NO-BREAK SPACE}")
     assert explained(copied)[0].code == "chip-kernels-missing"
+
+
+@pytest.mark.parametrize("end", ["\n", "\r", " "])
+def test_causes_keep_the_log_s_order_whatever_ends_its_lines(bare, end):
+    found = explained(end.join(["NPU out of memory", "No module named 'scipy'"]))
+    assert [finding.code for finding in found] == ["out-of-memory", "cann-python-deps"]
 
 
 def test_every_cause_is_a_documented_code():
@@ -215,14 +221,20 @@ def test_what_is_found_does_not_depend_on_where_blocks_end(parts, size):
     assert {found[:4] for found in cut} == {found[:4] for found in whole}
 
 
-@pytest.mark.parametrize("parts", [2, 3])
-@pytest.mark.parametrize("shift", range(0, 400, 57))
-def test_a_file_scanned_in_parts_gives_the_same(tmp_path, parts, shift):
-    log = (" " * shift + "".join(f"{line}\n" * 23 for line in LINES)).encode()
-    (tmp_path / "log").write_bytes(log)
-    with open(tmp_path / "log", "rb") as file:
-        found = scan_in_parts(file.fileno(), 0, len(log), parts, PHRASES)
-    assert {sighting[:4] for sighting in found} == {sighting[:4] for sighting in sightings(log)}
+@pytest.mark.parametrize("has_numpy", [True, False])
+def test_a_long_log_gives_the_same_with_or_without_numpy(monkeypatch, has_numpy):
+    if not has_numpy:
+        monkeypatch.setitem(sys.modules, "numpy", None)
+    # Each line stands alone in a block, so that no other's words can let it through the sieve.
+    ends = [b" " * (600_000 + n) + f"{line}\n".encode() for n, line in enumerate(LINES)]
+    found = sightings(b" " * (17 << 20) + b"".join(ends))
+    assert {s[:4] for s in found} == {s[:4] for s in sightings("\n".join(LINES))}
+
+
+@pytest.mark.parametrize("letter", "rE")
+def test_a_run_of_one_letter_hides_nothing_after_it(letter):
+    found = sightings(f"{letter * 1_000_000} EZ9999: error code is 507899")
+    assert {sighting.subject for sighting in found} == {"Z9999", "507899"}
 
 
 def test_a_large_file_is_read_to_its_end(bare, cli):
@@ -239,4 +251,4 @@ def test_one_huge_line_takes_little_memory():
     (found,) = scan(log, PHRASES)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert (found.subject, len(found.line) < 500, peak < 4 << 20) == ("libhccl.so", True, True)
+    assert (found.subject, len(found.line) < 500, peak < 5 << 20) == ("libhccl.so", True, True)

@@ -16,7 +16,6 @@ from cannery.cli.snapshots import read_snapshot
 from cannery.doctor.error_codes import CODE
 from cannery.doctor.explanation import explain
 from cannery.doctor.finding import has_error
-from cannery.doctor.logs import scan_log
 from cannery.doctor.scanner import Sighting, scan
 from cannery.doctor.signatures import PHRASES
 from cannery.errors import CanneryError, UsageError
@@ -71,7 +70,7 @@ def _scan(name: str) -> list[tuple[str, Sighting]]:
             for marks, kind in _NOT_TEXT.items():
                 if stream.peek(8).startswith(marks):
                     raise CanneryError(f"{label} is {kind}, and pipe it to `cannery explain`.")
-            return [(label, sighting) for sighting in scan_log(stream, PHRASES)]
+            return [(label, sighting) for sighting in scan(stream, PHRASES)]
     except OSError as error:
         # An error line pasted in quotes is no file, and can be explained all the same.
         if " " in name and (pasted := scan(io.BytesIO(os.fsencode(name)), PHRASES)):

@@ -27,7 +27,9 @@ def _lines(
 
 
 _FILE = r"([\w.+/-]{1,200})"
-_STATUS = r"(?: is)?[ :=\[(]{1,4}([1-5][0-9]{5}|-8[0-9]{3})(?![0-9]|\.[0-9])"
+# An empty alternative is several times faster than an optional group.
+_STATUS = r"(?: is|)[ :=\[(]{1,4}([1-5][0-9]{5}|-8[0-9]{3})(?![0-9]|\.[0-9])"
+_CODE = r"(?:[ _][cC]ode|[cC]ode|)"
 
 # What these mean depends on their subject: see explanation.py.
 LIBRARY = Phrase(": cannot open shared object file", r"([\w.+-]{1,100})", before=True)
@@ -51,10 +53,10 @@ OPERATOR = Phrase("GetWorkspaceSize not in ", r"(\w{1,100})", before=True)
 
 # These find error codes: `error code is 507899`, `ErrCode=507899`, `ret is -8005`, `EZ9999:`.
 CODE_PHRASES = (
-    Phrase("rr", r"(?:or)?(?:[ _]?[cC]ode)?" + _STATUS),
-    Phrase("ret", r"(?:urn(?:ed)?)?(?:[ _]?[cC]ode)?" + _STATUS),
+    Phrase("rr", r"(?:or|)" + _CODE + _STATUS),
+    Phrase("ret", r"(?:urned|urn|)" + _CODE + _STATUS),
     Phrase("runtime result ", _STATUS),
-    Phrase("E", r"(?<!\wE)(RR[0-9]{5}|[1-9B-Z][0-9]{4})(?=[:\[\]\s]|\Z)"),
+    Phrase("E", r"(?<!\wE)([1-9B-Z][0-9]{4}|RR[0-9]{5})(?![^:\[\])\s])"),
     Phrase("ACL_ERROR_", r"(?!NONE)([A-Z_]{1,60})"),
 )
 
