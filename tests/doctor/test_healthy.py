@@ -58,6 +58,16 @@ def test_a_real_layout_is_quiet_under_the_variables_of_cannery_env(bare, shared_
     assert problems() == []
 
 
+@pytest.mark.parametrize("content", ["", "placeholder\n"])
+def test_a_tree_that_keeps_only_the_names_of_its_libraries_gets_a_note(server, content):
+    for path in server.root.rglob("*.so"):
+        path.write_text(content)
+    findings, checks = examine(snapshot())
+    assert problems() == []
+    assert any(f.code == "unreadable" and "libascendcl.so" in f.evidence for f in findings)
+    assert "Libraries" not in [check.area for check in checks]
+
+
 def test_bashrc_may_name_an_install_that_this_process_has_left(server):
     other = server.cann("8.1.RC1")
     server.write(os.path.expanduser("~/.bashrc"), f"export LD_LIBRARY_PATH={other}/lib64\n")

@@ -1,5 +1,6 @@
 """Faults of the reported kinds, in forms that no report shows."""
 
+import math
 import subprocess
 
 import pytest
@@ -7,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cannery import Snapshot, diagnose
+from cannery.machine.loader import Loader
 from cannery.machine.snapshot import snapshot_of_npu_smi
 from cannery.machine.visibility import VARIABLE, read_visibility
 from cannery.machine.wheel_record import FILE_NAME, WheelRecord
@@ -190,6 +192,13 @@ def test_a_damaged_library_is_a_finding_and_the_other_rules_still_run(server):
     path.write_bytes(path.read_bytes()[:200])
     server.remove("site-packages/decorator*")
     assert verdicts() == [("library-missing", "error"), ("cann-python-deps", "error")]
+
+
+def test_an_empty_library_on_a_live_machine_is_damaged(server, monkeypatch):
+    path = server.write(server.home / "lib64/libascendcl.so")
+    monkeypatch.delenv("CANNERY_ROOT")
+    (unmet,) = Loader(deadline=math.inf).load([str(path)]).missing
+    assert "no whole ELF file" in unmet.reason
 
 
 def test_a_rule_that_fails_is_a_finding_and_the_other_rules_still_run(server):

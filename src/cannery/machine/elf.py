@@ -60,6 +60,8 @@ class Elf(NamedTuple):
             ]
 
     def versions_defined(self) -> set[str]:
+        if not self.symbol_table:
+            return set()
         with _opened(self.path) as elf:
             sections = elf.iter_sections("SHT_GNU_verdef")
             return {next(names).name for s in sections for _, names in s.iter_versions()}

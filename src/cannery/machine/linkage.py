@@ -38,7 +38,10 @@ class Gap(NamedTuple):
 
 
 class Linkage(NamedTuple):
-    """One thing to load. Symbols are looked for only once every library is found."""
+    """One thing to load. Symbols are looked for only once every library is found.
+
+    `placeholders` are libraries with no contents, so what they would need or offer is unknown.
+    """
 
     name: str
     library_count: int = 0
@@ -47,6 +50,7 @@ class Linkage(NamedTuple):
     symbols: tuple[Gap, ...] = ()
     symbol_count: int = 0
     atb: str | None = None
+    placeholders: tuple[str, ...] = ()
 
 
 class _Load(NamedTuple):
@@ -138,6 +142,7 @@ def _linkage(load: _Load, loader: "Loader", elsewhere: list[str]) -> Linkage:
         symbols=tuple(Gap(unmet.name[:300], unmet.needer) for unmet in symbols[:_SYMBOL_SAMPLE]),
         symbol_count=len(symbols),
         atb=atb,
+        placeholders=tuple(closure.placeholders[:_LIBRARY_SAMPLE]),
     )
 
 

@@ -14,6 +14,7 @@ from cannery.machine.elf import Elf, ElfError, read_elf
 from cannery.machine.libraries import SYSTEM_FOLDERS, system_copies
 
 _INTERPRETER_SYMBOLS = (b"Py", b"_Py")
+_ELF_HEADER_SIZE = 64
 
 
 class Unmet(NamedTuple):
@@ -30,6 +31,20 @@ class Closure(NamedTuple):
 
     loaded: dict[str, Elf]
     missing: list[Unmet]
+
+    @property
+    def placeholders(self) -> list[str]:
+        return [
+            elf.path for elf in dict.fromkeys(self.loaded.values()) if _is_placeholder(elf.path)
+        ]
+
+
+def _is_placeholder(path: str) -> bool:
+    """A tree under CANNERY_ROOT may keep only the names of its libraries, which are gigabytes.
+
+    On a live machine the same file is a damaged library.
+    """
+    return bool(places.root()) and os.path.isfile(path) and os.path.getsize(path) < _ELF_HEADER_SIZE
 
 
 class Loader:
@@ -130,6 +145,8 @@ class Loader:
         unmet = Unmet(os.path.basename(name), needer)
         for path in copies:
             self._check_deadline()
+            if _is_placeholder(path):
+                return Elf(path, places.host_arch())
             try:
                 elf = self._read(path)
             except ElfError as error:

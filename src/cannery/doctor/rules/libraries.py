@@ -105,6 +105,17 @@ def _reinstall(snapshot: Snapshot, name: str) -> str:
     return fixes.pip(snapshot, "install", "--force-reinstall", "--no-deps", pinned)
 
 
+def libraries_unchecked(snapshot: Snapshot) -> Iterator[Finding]:
+    if paths := [path for linkage in snapshot.linkages or () for path in linkage.placeholders]:
+        yield Finding(
+            "unreadable",
+            "info",
+            "Some libraries under this root are placeholders, so their needs were not checked.",
+            evidence=lines(*(f"{path} is too short to be a library" for path in paths)),
+            fix=remark("If programs are to run from this tree, reinstall their packages."),
+        )
+
+
 def version_missing(snapshot: Snapshot) -> Iterator[Finding]:
     seen: set[Gap] = set()
     for linkage in _in_order(snapshot):
@@ -187,7 +198,7 @@ def atb_abi_differs(snapshot: Snapshot) -> Iterator[Finding]:
         )
 
 
-RULES = (library_missing, version_missing, symbol_missing, atb_abi_differs)
+RULES = (library_missing, libraries_unchecked, version_missing, symbol_missing, atb_abi_differs)
 
 
 def summary(snapshot: Snapshot) -> str | None:
@@ -195,5 +206,5 @@ def summary(snapshot: Snapshot) -> str | None:
     failing = [k.name for k in linkages if k.libraries or k.versions or k.symbols]
     if failing and not only_builds(snapshot):
         return f"{listing(failing)} would not load"
-    working = [linkage.name for linkage in linkages if linkage.name not in failing]
+    working = [k.name for k in linkages if k.name not in failing and not k.placeholders]
     return f"{listing(working)} would load" if working else None
