@@ -127,7 +127,27 @@ def test_a_cuda_torch_is_refused(server):
 def test_torch_npu_for_another_python_is_refused(server):
     folder = server.site / "torch_npu"
     (folder / EXTENSION).rename(folder / "_C.cpython-37m-linux-gnu.so")
-    assert "built for Python 3.7" in problems()[0].message
+    (found,) = problems()
+    assert "built for Python 3.7" in found.message
+    assert "--no-deps" in found.fix  # or pip would bring a CUDA torch
+
+
+def test_a_framework_needs_the_compiler_s_packages_wherever_its_code_lies(bare):
+    bare.set_up("8.2.RC1").remove("**/site-packages/tbe", "site-packages/decorator*")
+    bare.package("numpy", "2.1.0")
+    assert [f.fix.rpartition(" ")[2] for f in problems()] == ["decorator", "'numpy<2'"]
+
+
+def test_numpy_2_on_pythonpath_reaches_atc_with_no_framework(bare):
+    bare.set_up("8.1.RC1", torch=False).remove("**/runtime_ctypes.py")
+    bare.package("numpy", "2.1.0")
+    assert verdicts() == [("cann-python-deps", "warning")]
+
+
+def test_an_npu_smi_without_its_libraries_shows_a_half_mounted_driver(server):
+    said = "npu-smi: error while loading shared libraries: libc_sec.so: cannot open shared object"
+    server.script("npu-smi", f"echo '{said}' >&2; exit 127")
+    assert verdicts() == [("driver-missing", "error")]
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 from cannery.doctor import chip, fixes
 from cannery.doctor.finding import lines, remark
+from cannery.doctor.rules.packages import pip_install_for_cann
 from cannery.machine.packages import CANN_NEEDS
 from cannery.machine.snapshot import Snapshot
 
@@ -17,7 +18,7 @@ _ADVICE = {
     "device-busy": fixes.free_device(),
     "device-health": "npu-smi info -t health -i 0 -c 0",
     "visible-devices": lines(
-        remark("Give ascending ids, counted from 0 among the devices that are mounted:"),
+        remark("Before the program starts, give ascending ids, from 0 among those mounted:"),
         "export ASCEND_RT_VISIBLE_DEVICES=0",
     ),
     "chip-unknown-to-cann": remark(f"Install a newer CANN from {fixes.DOWNLOADS}"),
@@ -71,6 +72,5 @@ def advice_for(code: str, snapshot: Snapshot) -> str:
     if code == "toolkit-missing":
         return fixes.install(snapshot, "Ascend-cann-toolkit")
     if code == "cann-python-deps":
-        needs = ("numpy<2" if name == "numpy" else name for name in CANN_NEEDS)
-        return fixes.pip(snapshot, "install", *needs)
+        return pip_install_for_cann(snapshot, CANN_NEEDS)
     return _ADVICE.get(code, _ASK_DOCTOR)

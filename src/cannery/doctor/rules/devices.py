@@ -13,6 +13,7 @@ from cannery.machine.sources import Attempt
 
 _NOT_PERMITTED, _INNER_ERROR, _OCCUPIED = -8002, -8005, -8020
 _SILENCE = re.compile(r"did not finish|killed by signal|saw no device")
+_UNLOADED = re.compile(r"loading shared libraries: (lib(?:c_sec|drv\w+|ascend_hal|dcmi|mmpa)\.so)")
 _HEALTH: dict[str, Severity] = {"critical": "error"}
 
 
@@ -70,6 +71,9 @@ def no_device_answers(snapshot: Snapshot) -> Iterator[Finding]:
         if not snapshot.access:
             message += " The other common cause is a user who may not open /dev/davinci*."
         yield Finding("device-busy", "error", message, evidence, fixes.free_device(), causes)
+    elif library := _UNLOADED.search(evidence):  # npu-smi was given the driver's folders
+        message = f"npu-smi does not find the driver's {library[1]}."
+        yield Finding("driver-missing", "error", message, evidence, fixes.mount_driver(), causes)
     elif not snapshot.host or snapshot.driver or (snapshot.access and snapshot.access.nodes):
         yield Finding(
             "device-unreachable",

@@ -1,7 +1,7 @@
 """Python imports the right files, and has what CANN's compiler needs."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from cannery.doctor import fixes
 from cannery.doctor.compatibility import release
@@ -9,6 +9,7 @@ from cannery.doctor.finding import Finding, Severity, lines, listing, remark
 from cannery.machine.packages import CANN_NEEDS
 from cannery.machine.python import Python
 from cannery.machine.snapshot import Snapshot
+from cannery.machine.variables import is_install
 
 _LAST_TO_REPLACE_TRITON = (3, 2, 0)
 _FIRST_FOR_NUMPY_2 = (8, 3)
@@ -37,31 +38,57 @@ def metadata_unreadable(snapshot: Snapshot) -> Iterator[Finding]:
         )
 
 
-def _urgency(python: Python) -> Severity:
+def _urgency(python: Python, reaches_atc: bool = False) -> Severity:
     """CANN's compiler runs inside a framework's interpreter, and atc starts `python3`."""
-    return "error" if python.has_framework else "warning" if python.is_default else "info"
+    return (
+        "error"
+        if python.has_framework
+        else "warning"
+        if python.is_default or reaches_atc
+        else "info"
+    )
+
+
+def _compiler(snapshot: Snapshot) -> str | None:
+    """Where the compiler's Python code is. Its folder moves, but only nnrt is without it."""
+    toolkit, python = snapshot.toolkit, snapshot.python
+    if snapshot.contents and snapshot.contents.tbe:
+        return snapshot.contents.tbe
+    compiles = toolkit and is_install(toolkit) and toolkit.kind != "nnrt"
+    return toolkit.home if toolkit and compiles and python and python.has_framework else None
+
+
+def pip_install_for_cann(snapshot: Snapshot, names: Iterable[str]) -> str:
+    """NumPy is held back unless this CANN is known to take its second release."""
+    holds_back = _refuses_numpy_2(snapshot) or not snapshot.cann_version
+    pinned = ("numpy<2" if name == "numpy" and holds_back else name for name in names)
+    return fixes.pip(snapshot, "install", *pinned)
 
 
 def cann_dependencies_missing(snapshot: Snapshot) -> Iterator[Finding]:
-    python, tbe = snapshot.python, snapshot.contents and snapshot.contents.tbe
-    if python and tbe and (absent := [name for name in CANN_NEEDS if not python.package(name)]):
-        pinned = ["numpy<2" if n == "numpy" and _refuses_numpy_2(snapshot) else n for n in absent]
+    python, code = snapshot.python, _compiler(snapshot)
+    if python and code and (absent := [name for name in CANN_NEEDS if not python.package(name)]):
         yield Finding(
             "cann-python-deps",
             _urgency(python),
             f"CANN's compiler imports {listing(absent)}, which this Python lacks.",
-            evidence=lines(f"the compiler's code is in {tbe}", f"Python is {python.executable}"),
-            fix=fixes.pip(snapshot, "install", *pinned),
+            evidence=lines(f"the compiler's code is in {code}", f"Python is {python.executable}"),
+            fix=pip_install_for_cann(snapshot, absent),
         )
 
 
 def numpy_too_new(snapshot: Snapshot) -> Iterator[Finding]:
     python = snapshot.python
-    numpy = python and python.version_of("numpy")
-    if python and numpy and release(numpy) >= (2,) and (reason := _refuses_numpy_2(snapshot)):
+    if not python or not _compiler(snapshot) or not (package := python.package("numpy")):
+        return
+    numpy = package.version or ""
+    if release(numpy) >= (2,) and (reason := _refuses_numpy_2(snapshot)):
+        shared = map(
+            os.path.normpath, (snapshot.environment or {}).get("PYTHONPATH", "").split(":")
+        )
         yield Finding(
             "cann-python-deps",
-            _urgency(python),
+            _urgency(python, reaches_atc=os.path.dirname(package.metadata or "") in shared),
             f"The compiler of CANN {snapshot.cann_version} does not start with NumPy {numpy}.",
             evidence=reason,
             fix=fixes.pip(snapshot, "install", "numpy<2"),
@@ -70,7 +97,7 @@ def numpy_too_new(snapshot: Snapshot) -> Iterator[Finding]:
 
 def _refuses_numpy_2(snapshot: Snapshot) -> str | None:
     contents = snapshot.contents
-    if not contents or not contents.tbe or contents.takes_numpy_2:
+    if not contents or contents.takes_numpy_2:
         return None
     if contents.takes_numpy_2 is False:
         return f"{contents.tbe}/tvm/_ffi/runtime_ctypes.py uses np.float_, which NumPy 2 removed"

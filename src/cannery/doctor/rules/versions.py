@@ -65,7 +65,11 @@ def python_mismatch(snapshot: Snapshot) -> Iterator[Finding]:
             f"This torch_npu was built for Python {listing(built_for)}, and Python is {series}.",
             evidence=f"{python.folder('torch-npu')} has {listing(python.torch_npu_extensions)}",
             fix=fixes.pip(
-                snapshot, "install", "--force-reinstall", f"torch-npu=={public(torch_npu)}"
+                snapshot,
+                "install",
+                "--force-reinstall",
+                "--no-deps",
+                f"torch-npu=={public(torch_npu)}",
             ),
         )
     elif supported and series not in supported:
