@@ -34,6 +34,22 @@ LINES = {
     "rtMalloc failed, runtime result = 207001": "out-of-memory",
     "dcmi module initialize failed. ret is -8020": "device-busy",
     "synchronize stream failed, ret=507011": "error-code",
+    "call aclnnAdd failed, error code is 161002": "error-code",
+    "call aclnnAdd failed, error code is 561107": "env-not-loaded",
+    "Resource_Busy(EL0005): try later": "device-busy",
+    "set ASCEND_RT_VISIBLE_DEVICES:5 error, input data rang[0-4)": "visible-devices",
+    "reason=[driver error:no valid device]": "device-permission",
+    "npu-smi: libc_sec.so: cannot open shared object file": "driver-missing",
+    "RuntimeError: Unsupported SOC version: Ascend310B4": "built-for-other-chip",
+    "RuntimeError: Unsupported device target Ascend.": "env-not-loaded",
+    "KeyError: 'getpwuid(): uid not found: 1000'": "user-unknown",
+    "Cannot parse json for config file [ascend910/add.json]": "chip-kernels-missing",
+    "launch failed for Add, errno:561112.": "chip-kernels-missing",
+    "build op model failed, result = 500001": "cann-python-deps",
+    "module 'triton' has no attribute 'cdiv'": "package-shadowed",
+    "sh: npu-smi: command not found": "driver-missing",
+    "DrvMngGetConsoleLogLevel failed. (ret=4)": "device-busy",
+    "RuntimeError: 0 active drivers ([]).": "package-shadowed",
 }
 CAUSES_OF_KINDS = {
     "chip_mismatch": {"chip-kernels-missing", "built-for-other-chip", "chip-unknown-to-cann"},
@@ -159,6 +175,12 @@ def test_an_operator_is_looked_for_in_cann_and_in_custom_packages(server):
     assert f"ASCEND_CUSTOM_OPP_PATH={package}" in explained(line)[0].fix
 
 
+@pytest.mark.parametrize(("cann", "pinned"), [("8.1.RC1", True), ("9.1.0", False)])
+def test_numpy_is_held_back_only_for_a_cann_that_needs_it(bare, cann, pinned):
+    bare.set_up(cann).remove("**/runtime_ctypes.py")
+    assert ("numpy<2" in explained("EC0010: no module")[0].fix) == pinned
+
+
 def test_a_code_is_quoted_from_the_user_s_own_install(server, cli):
     entry = {"ErrCode": "EL0004", "ErrMessage": "Ours.", "suggestion": {"Solution": "Free some."}}
     table = json.dumps({"error_info_list": [entry]})
@@ -187,7 +209,7 @@ def test_repeats_from_stdin_are_folded(bare, cli):
 
 def test_it_says_so_when_it_recognises_nothing(bare, cli):
     log = "E0102 12:00:00.507899 step 507899 score=107001 ret=0\nNo module named 'tensorboard'\n"
-    done = cli("explain", "-", input=log)
+    done = cli("explain", "-", input=f"{log}No module named 'triton.language.target_info'")
     assert (done.returncode, done.stdout[:22]) == (0, "Nothing was recognised")
     assert findings_of(cli("explain", "--json", "599998")) == []
 

@@ -25,6 +25,8 @@ _LIBRARY_CAUSES = {
 _IN_EVERY_RELEASE = ("libhccl.", "libascendcl.", "libacl_", "libge_", "libgraph.", "libruntime.")
 _CANN_MODULES = ("tbe", "te", "acl", "hccl", "impl")
 _BUILT_PACKAGES = ("torch_npu", "triton", "vllm_ascend")
+_PROBED_BY_VLLM = "triton.language.target_info"
+"""A whole triton-ascend 3.2.0 lacks it too, so its absence shows no shadowing."""
 _DISTRIBUTIONS = {"attr": "attrs", "absl": "absl-py"}
 _SIGNATURES = {signature.phrase: signature for signature in signatures.SIGNATURES}
 
@@ -78,6 +80,8 @@ class Reader:
     def _library(self, name: str) -> Clue:
         owner, meaning = owner_of_library(name), f"The loader cannot find {name}."
         clue = Clue(meaning, _LIBRARY_CAUSES[owner], subject=name)
+        if name == "libc_sec.so":  # CANN has a copy too, but npu-smi takes the driver's
+            return clue._replace(causes=_LIBRARY_CAUSES["driver"])
         if owner == "atb":
             meaning += " It comes with NNAL, a package apart from the toolkit."
             return clue._replace(meaning=meaning, fix=fixes.install_nnal(self._snapshot))
@@ -116,11 +120,13 @@ class Reader:
 
     def _module(self, name: str) -> Clue | None:
         top, meaning = name.partition(".")[0], f"Python cannot import {name}."
+        if name == _PROBED_BY_VLLM:
+            return None
         if top in _CANN_MODULES:
             meaning += " It is CANN's, and comes from PYTHONPATH in the order that CANN sets."
             return Clue(meaning, ("env-not-loaded", "package-shadowed", "toolkit-missing"))
         if top in _BUILT_PACKAGES and top != name:
-            meaning += " A source folder, or another package's files, may hide the installed one."
+            meaning += " Other files may hide the installed package, or it was never compiled."
             fix = lines(
                 remark("Leave the source folder, then look again:"), "cd ~ && cannery doctor"
             )

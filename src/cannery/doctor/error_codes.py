@@ -32,10 +32,13 @@ _CAUSES = {
     "207004": _NO_DEVICE,
     "500001": "cann-python-deps env-not-loaded",
     "507008": "driver-missing device-permission chip-unknown-to-cann",
-    "507033": "device-busy device-permission driver-version",
-    "507899": "device-busy device-permission driver-missing driver-version",
+    "507033": "visible-devices device-busy device-health",
+    "507899": "device-busy device-permission driver-missing device-health",
     "561003": "chip-kernels-missing",
+    "561107": "env-not-loaded",
+    "561112": "chip-kernels-missing",
     "ACL_ERROR_RT_TASK_TYPE_NOT_SUPPORT": "virtual-npu built-for-other-chip",
+    "E40020": "cann-python-deps",
     "EC0010": "cann-python-deps",
     "EE1015": "driver-version",
     "EI0007": "out-of-memory",
@@ -47,12 +50,25 @@ _CAUSES = {
     "EL0007": "device-permission",
     "ERR02200": "hccl",
 }
+# The operator library has statuses of its own, which AscendCL's headers do not list.
+_ACLNN = {
+    "161001": "An argument of an operator was null.",
+    "161002": "An operator refused its arguments, mostly for their types or shapes.",
+    "361001": "An operator's call to the runtime failed.",
+    "561000": "An operator failed internally.",
+    "561001": "An operator could not infer its output's shape.",
+    "561002": "An operator could not tile its inputs.",
+    "561003": "No kernel was found for an operator.",
+    "561103": "An operator failed internally, on a null pointer.",
+    "561107": "The operator library needs ASCEND_OPP_PATH.",
+    "561112": "The package of operator kernels was not loaded.",
+}
 _MODULES = {
     "1": "the graph engine",
     "2": "the graph optimiser",
     "3": "the AI CPU",
     "4": "the operator compiler",
-    "C": "operator tuning",
+    "C": "the operator compiler",
     "E": "the runtime",
     "H": "AscendCL",
     "I": "HCCL",
@@ -89,6 +105,8 @@ class Glossary:
             meaning = dcmi.ERRORS.get(int(code))
             text = f"The driver's management interface returned {code}: {meaning}."
             return ErrorCode(code, text, _causes(code), ()) if meaning else None
+        if code in _ACLNN:
+            return ErrorCode(code, f"aclnn status {code}: {_ACLNN[code]}", _causes(code), ())
         return self._status(code)
 
     def _status(self, code: str) -> ErrorCode | None:

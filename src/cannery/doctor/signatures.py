@@ -31,7 +31,7 @@ _FILE = r"([\w.+/-]{1,200})"
 _STATUS = r"(?: is|)[ :=\[(]{1,4}([1-5][0-9]{5}|-8[0-9]{3})(?![0-9]|\.[0-9])"
 _CODE = r"(?:[ _][cC]ode|[cC]ode|)"
 
-# What these mean depends on their subject: see explanation.py.
+# What these mean depends on their subject: see clues.py.
 LIBRARY = Phrase(": cannot open shared object file", r"([\w.+-]{1,100})", before=True)
 LINKED_LIBRARY = Phrase(": cannot find -l", r"([\w.+-]{1,100})")
 SYMBOL = Phrase("undefined symbol: ", r"([\w.$]{1,600})")
@@ -53,9 +53,10 @@ OPERATOR = Phrase("GetWorkspaceSize not in ", r"(\w{1,100})", before=True)
 
 # These find error codes: `error code is 507899`, `ErrCode=507899`, `ret is -8005`, `EZ9999:`.
 CODE_PHRASES = (
-    Phrase("rr", r"(?:or|)" + _CODE + _STATUS),
+    Phrase("rr", r"(?:or|no|)" + _CODE + _STATUS),
     Phrase("ret", r"(?:urned|urn|)" + _CODE + _STATUS),
     Phrase("runtime result ", _STATUS),
+    Phrase("failed, result ", _STATUS),
     Phrase("E", r"(?<!\wE)([1-9B-Z][0-9]{4}|RR[0-9]{5})(?![^:\[\])\s])"),
     Phrase("ACL_ERROR_", r"(?!NONE)([A-Z_]{1,60})"),
 )
@@ -69,7 +70,11 @@ SIGNATURES = (
     _line(
         "does not has any binary", "CANN has no kernel of an operator for this chip.", _NO_KERNELS
     ),
-    _line("dynamic kernel config fail", "CANN has no list of kernels for this chip.", _NO_KERNELS),
+    *_lines(
+        ("dynamic kernel config fail", "Cannot parse json for config file"),
+        "CANN has no list of kernels for this chip.",
+        _NO_KERNELS,
+    ),
     _line(
         "binary_info_config.json",
         "CANN cannot read its list of kernels for this chip.",
@@ -96,8 +101,8 @@ SIGNATURES = (
         "The framework does not support this chip. 100 to 104 are first-generation 910s.",
         "built-for-other-chip chip-unknown-to-cann",
     ),
-    _line(
-        "nsupported soc version",
+    *_lines(
+        ("nsupported soc version", "nsupported SOC version"),
         "The framework is older than this chip, or built for another.",
         "built-for-other-chip chip-unknown-to-cann",
     ),
@@ -126,6 +131,12 @@ SIGNATURES = (
         "`import torch` loads torch_npu, and that failed. The first traceback has the reason.",
         "env-not-loaded toolkit-missing torch-mismatch driver-missing",
     ),
+    _line(
+        "Unsupported device target Ascend",
+        "MindSpore could not load its Ascend plugin. The lines after it have the reason.",
+        "env-not-loaded library-missing toolkit-missing driver-missing",
+    ),
+    _line("getpwuid(): uid not found", "The user id has no passwd entry.", "user-unknown"),
     _line("source set_env.sh", "torch_npu did not find CANN.", "env-not-loaded toolkit-missing"),
     _line(
         "Two accelerators cannot",
@@ -155,6 +166,18 @@ SIGNATURES = (
     _line("init env failed", "CANN's compiler did not start.", _COMPILER_START),
     _line("Environment_Error_Import_Python", "CANN's compiler did not start.", _COMPILER_START),
     _line("ascend_hal device count", "The driver showed this process no device.", _NO_DEVICE),
+    _line("error:no valid device", "The driver showed this process no device.", _NO_DEVICE),
+    _line(
+        "ConsoleLogLevel failed",
+        "The driver's library could not reach the driver.",
+        "device-busy device-permission driver-missing",
+    ),
+    _line("npu-smi: command not found", "The driver's npu-smi is not here.", "driver-missing"),
+    *_lines(
+        (" 0 active drivers", "module 'triton' has no attribute"),
+        "triton is not whole: its own files may lie over triton-ascend's.",
+        "package-shadowed",
+    ),
     _line("the device is used", "Another container holds the device.", "device-busy"),
     _line(
         "[ge.debugDir] is invalid",
@@ -165,7 +188,7 @@ SIGNATURES = (
         "ASCEND_RT_VISIBLE_DEVICES",
         "The runtime rejects ASCEND_RT_VISIBLE_DEVICES. Its ids count from 0 in a container.",
         "visible-devices",
-        r"(:? ?\[[^\]\n]{0,130}\],? error)",
+        r"(:? ?\[[^\]\n]{0,130}\],? error|:[0-9, -]{0,130} error, input)",
     ),
     _line(
         "Invalid device ID",
@@ -203,8 +226,8 @@ SIGNATURES = (
         "hccl",
         r"\w{0,20}(?:\([^\n]{0,200}?\))?[ ,]{1,2}(fail|error)",
     ),
-    _line(
-        "check the port status",
+    *_lines(
+        ("check the port status", "Failed to bind the IP port"),
         "HCCL's port is taken, most likely by another job on this machine.",
         "hccl",
     ),
