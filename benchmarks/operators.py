@@ -1,10 +1,12 @@
-"""load_op beside torch.utils.cpp_extension.load, on the same sources at -O2, with no ccache.
+"""load_op beside torch.utils.cpp_extension.load, on the same sources, with no ccache.
 
-Each load is a new process. Its time includes importing the tool, which is most of the peer's warm
-load, but not importing torch. Warm loads are medians of five, and rebuilds the better of two.
+Both run at their defaults, so ours optimises at -O2 and the peer not at all; one more cold build
+gives the peer -O2. Each load is a new process. Its time includes importing the tool, which is most
+of the peer's warm load, but not importing torch. Warm loads are medians of five.
 """
 
 import os
+import shutil
 import statistics
 import sys
 import tempfile
@@ -26,7 +28,7 @@ if tool == "ours":
 else:
     from torch.utils.cpp_extension import load
     binds = "PYBIND11" in open(source).read()
-    load("my_ops", [source], ["-O2"], extra_include_paths=folders, is_python_module=binds)
+    load("my_ops", [source], tool.split()[1:], extra_include_paths=folders, is_python_module=binds)
 print(time.perf_counter() - start)
 """
 TORCH_NPU_HEADERS = """#include "torch_npu/csrc/core/npu/NPUStream.h"
@@ -39,11 +41,12 @@ def measure() -> Iterator[Row]:
     light = EXAMPLE.read_text()
     npu = torch_npu_tree("2.13.0") / "torch_npu/include"
     with_npu = light.replace("<torch/library.h>\n", f"<torch/library.h>\n{TORCH_NPU_HEADERS}")
-    body = light[light.index("namespace {") : light.index("TORCH_LIBRARY(")]
-    yield from _compare("light headers", with_npu, [npu, npu / "third_party/hccl/inc"], 2.5)
-    yield from _compare(
-        "torch/extension.h", f"#include <torch/extension.h>\n{body}{BINDING}", [], 1.5
-    )
+    code = light[light.index("namespace {") :]
+    aten = f"#include <ATen/ATen.h>\n#include <torch/library.h>\n{code}"
+    bound = f"#include <torch/extension.h>\n{code[: code.index('TORCH_LIBRARY(')]}{BINDING}"
+    yield from _compare("ATen/ATen.h", aten, [], 2.5)
+    yield from _compare("torch_npu's headers", with_npu, [npu, npu / "third_party/hccl/inc"], 2.5)
+    yield from _compare("torch/extension.h", bound, [], 1.5)
 
 
 def _compare(label: str, text: str, folders: list[Path], edit_target: float) -> Iterator[Row]:
@@ -65,16 +68,16 @@ def _compare(label: str, text: str, folders: list[Path], edit_target: float) -> 
             source.write_text(text.replace("+ ys[i]", f"+ {number} * ys[i]"))
 
         edit(1)
-        yield Row(f"cold build, {label}", "load_op", load("ours"), PEER, load("peer"), 1)
+        cold = load("ours")
+        yield Row(f"cold build, {label}", "load_op", cold, f"{PEER} -O2", load("peer -O2"), 1)
+        shutil.rmtree(env["TORCH_EXTENSIONS_DIR"])
+        yield Row(f"cold build, {label}", "load_op", cold, PEER, load("peer"), 1)
         rounds = [(load("ours"), load("peer")) for _ in range(5)]
         ours, peer = map(statistics.median, zip(*rounds, strict=True))
         yield Row(f"warm load, {label}", "load_op", ours, PEER, peer, 8)
         edit(2)
         remark = f"the first edit takes {load('ours'):.0f} s, to precompile"
-        edits = []
-        for number in (3, 4):
-            edit(number)
-            edits.append((load("ours"), load("peer")))
-        ours, peer = map(min, zip(*edits, strict=True))
+        edit(3)
+        ours, peer = load("ours"), load("peer")
         feature = f"rebuild after an edit, {label}"
         yield Row(feature, "load_op", ours, PEER, peer, edit_target, remark)
