@@ -45,7 +45,20 @@ def test_its_doctor_reads_elf_files_and_asks_a_library(pyz, server, tmp_path):
     assert (done.returncode, "libhccl.so" in done.stdout, done.stderr) == (1, True, "")
 
 
-@pytest.mark.parametrize("line", ["new x", "flags", "run m.onnx", "launch x.cpp", "build ."])
+def test_it_compiles_each_module_once(pyz):
+    script = """
+import runpy, sys
+sys.addaudithook(lambda event, args: event == "compile" and print(args[1], file=sys.stderr))
+runpy.run_path(sys.argv.pop(1), run_name="__main__")
+"""
+    command = [sys.executable, "-S", "-c", script, pyz.path, "UB", "-n", "910B3"]
+    compiled = subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
+    assert compiled.count(f"{pyz.path}/cannery/queries.py") == 1
+
+
+@pytest.mark.parametrize(
+    "line", ["new x", "flags", "run m.onnx", "launch x.cpp", "build .", "doctor --hosts npu1"]
+)
 def test_what_it_leaves_out_is_said_plainly(pyz, line):
     done = pyz(*line.split())
     assert (done.returncode, "not part of cannery.pyz" in done.stderr) == (1, True), done.stderr

@@ -17,19 +17,37 @@ _DEPENDENCIES = {
     "rich": "rich",
     "shtab": "shtab",
 }
-_MAIN = """\
+_MAIN = '''\
+import os
 import sys
+import zipimport
 
 if sys.version_info < (3, 10):
     sys.exit("cannery needs Python 3.10 or later, and this is %d.%d." % sys.version_info[:2])
 
+
+class Importer(zipimport.zipimporter):
+    """zipimporter compiles each module twice, the first time only to learn its file's name."""
+
+    def __init__(self, path):
+        super().__init__(path)
+        if self.archive != os.path.dirname(__file__):
+            raise zipimport.ZipImportError(path)
+
+    def get_filename(self, fullname):
+        stem = os.path.join(self.archive, self.prefix, fullname.rpartition(".")[2])
+        return stem + ("/__init__.py" if self.is_package(fullname) else ".py")
+
+
+sys.path_hooks.insert(0, Importer)
+sys.path_importer_cache.clear()
 try:
     import cannery.__main__
 except ModuleNotFoundError as error:
     sys.exit("cannery: error: %s is not part of cannery.pyz. Install cannery." % error.name)
-"""
-# Building operators and running graphs need compilers and binary wheels, so they stay behind.
-_LEFT_OUT = ("cannery/graph", "cannery/ops")
+'''
+# What needs an extra stays behind: its advice to install that extra is for an installed cannery.
+_LEFT_OUT = ("cannery/graph", "cannery/ops", "cannery/fleet/predictor.py", "cannery/fleet/ssh.py")
 
 
 def bundle() -> bytes:
@@ -56,7 +74,9 @@ def _members() -> Iterator[tuple[str, bytes]]:
 def _walk(folder: "Traversable", prefix: str) -> Iterator[tuple[str, bytes]]:
     for entry in sorted(folder.iterdir(), key=lambda entry: entry.name):
         name = f"{prefix}/{entry.name}"
+        if entry.name == "__pycache__" or name in _LEFT_OUT:
+            continue
         if entry.is_file():
             yield name, entry.read_bytes()
-        elif entry.name != "__pycache__" and name not in _LEFT_OUT:
+        else:
             yield from _walk(entry, name)
