@@ -7,10 +7,11 @@ Every code is described in docs/codes.md.
 import argparse
 import os
 from collections.abc import Mapping
+from functools import partial
 
 from cannery.atomic import replacing
 from cannery.cli import options, output
-from cannery.cli.snapshots import read_snapshots
+from cannery.cli.snapshots import read_snapshots, save_snapshot, save_unreachable
 from cannery.doctor.codes import CODES
 from cannery.doctor.diagnosis import Examination, examine
 from cannery.doctor.finding import has_error
@@ -122,9 +123,11 @@ def _from_hosts(args: argparse.Namespace) -> tuple[Mapping[str, Snapshot], Mappi
         fanout=args.fanout,
         python=args.python,
         ssh_config=args.ssh_config,
+        on_snapshot=partial(save_snapshot, args.save) if args.save else None,
     )
-    for name, snapshot in found.snapshots.items() if args.save else ():
-        _write(os.path.join(args.save, f"{name}.json"), snapshot.to_json() + "\n")
+    if args.save:
+        for name, reason in found.unreachable.items():
+            save_unreachable(args.save, name, reason)
     return found
 
 
