@@ -1,10 +1,11 @@
 import json
 
-from hypothesis import given
+import pytest
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cannery.fleet.groups import Node, group_nodes
-from cannery.fleet.nodes import fold
+from cannery.fleet.nodes import expand, fold
 from cannery.machine.snapshot import snapshot_of_npu_smi
 from tests.fakes.npu_smi import info_table
 
@@ -44,6 +45,23 @@ def test_saved_snapshots_give_the_clusters_report(cli, machine):
         assert line in done.stdout
 
 
+@pytest.mark.parametrize(
+    ("path", "line"),
+    [
+        ("/a:/b:/c", "$PATH: adds /c"),
+        ("/a", "$PATH: lacks /b"),
+        ("/a:/c", "$PATH: adds /c; lacks /b"),
+        ("/b:/a", "$PATH: /b:/a (most nodes: /a:/b)"),
+        (None, "$PATH: none (most nodes: /a:/b)"),
+    ],
+)
+def test_a_search_path_is_told_by_what_it_adds_and_lacks(cli, machine, path, line):
+    for number, value in enumerate(["/a:/b", "/a:/b", path]):
+        snapshot = pasted()._replace(environment={"PATH": value} if value else {})
+        machine.write(f"saved/npu{number}.json", snapshot.to_json())
+    assert f"  {line}\n" in cli("doctor", "--from", machine.root / "saved").stdout
+
+
 def test_files_of_one_name_stay_two_nodes(cli, machine):
     files = [str(machine.write(f"{day}/npu1.json", pasted().to_json())) for day in ("mon", "tue")]
     (group,) = json.loads(cli("doctor", "--json", "--from", *files).stdout)["groups"]
@@ -53,3 +71,17 @@ def test_files_of_one_name_stay_two_nodes(cli, machine):
 def test_only_host_names_are_folded():
     assert fold(["npu01", "npu02", "npu04"]) == "npu[01-02,04]"
     assert fold(["a[1].json", "b c"]) == "a[1].json, b c"
+    assert fold(["9" * 120, "b"]) == "9" * 120 + ", b"
+
+
+def test_racks_fold_over_both_numbers():
+    assert fold(expand("r[1-4]-npu[01-16]")) == "r[1-4]-npu[01-16]"
+
+
+@settings(max_examples=20)
+@given(st.sets(st.text("a01-", max_size=4).map("n{}".format) | st.sampled_from(["a", "1a"])))
+def test_scattered_names_fold_by_their_last_number_and_none_is_lost(others):
+    addresses = [f"10.0.{subnet}.{host}" for subnet in range(201) for host in (1, 2)]
+    folded = fold([*addresses, *others])
+    assert folded.startswith("10.0.0.[1-2],10.0.1.[1-2],")
+    assert set(expand(folded)) == {*addresses, *others}

@@ -9,6 +9,9 @@ from cannery.extras import needs_extra
 NODE_LIMIT = 100_000
 # A name becomes an argument of ssh and the name of a file, so it can be neither option nor path.
 _NAME = re.compile(r"\w[\w.@:%+-]*", re.ASCII)
+_LAST_NUMBER = re.compile(r"(.*?)(\d*)(\D*)$")
+# Folding over several numbers, as in rack[1-4]-npu[01-16], is quadratic in the names' stems.
+_STEM_LIMIT = 200
 
 
 def expand(pattern: str) -> list[str]:
@@ -41,5 +44,15 @@ def fold(names: Sequence[str]) -> str:
         from ClusterShell.NodeSet import NodeSet
     except ImportError:
         return ", ".join(names)
-    is_foldable = all(_NAME.fullmatch(name) and "%" not in name for name in names)
-    return str(NodeSet.fromlist(names)) if is_foldable else ", ".join(names)
+    if not all(_NAME.fullmatch(name) and "%" not in name and len(name) < 100 for name in names):
+        return ", ".join(names)
+    stems: dict[tuple[str, str, bool], list[str]] = {}
+    for name in names:
+        head, number, tail = _LAST_NUMBER.findall(name)[0]
+        stems.setdefault((head, tail, bool(number)), []).append(number)
+    if len(stems) <= _STEM_LIMIT:
+        return str(NodeSet.fromlist(names))
+    return ",".join(
+        f"{head}{NodeSet.fromlist(filter(None, numbers))}{tail}"
+        for (head, tail, _), numbers in stems.items()
+    )

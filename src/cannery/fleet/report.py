@@ -74,10 +74,15 @@ def _headline(group: Group) -> str:
 def _differences(group: Group) -> Iterator[str]:
     for label, pair in group.differences.items():
         here, usual = (
-            "none" if value is None else value.replace("\n", ":")
+            value and value.replace("\n", ":")
             for value in without_common_entries(label, list(pair))
         )
-        yield f"{label}: {here} (most nodes: {usual})"
+        if None in pair or (here, usual) == pair:
+            here, usual = ("none" if value is None else value or "empty" for value in pair)
+            yield f"{label}: {here} (most nodes: {usual})"
+        else:  # a search path, cut to the entries that the two do not share
+            changes = (here and f"adds {here}", usual and f"lacks {usual}")
+            yield f"{label}: {'; '.join(filter(None, changes)) or 'empty'}"
 
 
 def _count(nodes: int) -> str:
