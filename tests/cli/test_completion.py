@@ -13,12 +13,19 @@ echo "${COMPREPLY[@]}"
 
 @pytest.mark.parametrize(
     ("typed", "offered"),
-    [("doc", "doctor"), ("doctor --pro", "--prometheus"), ("UB -n Ascend310P3", "Ascend310P3")],
+    [
+        ("doc", "doctor"),
+        ("doctor --pro", "--prometheus"),
+        ("UB -n Ascend310P3", "Ascend310P3"),
+        ("UB -n 910B3", "910B3"),
+        ("doctor --from compl", "completion"),
+        ("tile --dtype compl", ""),
+    ],
 )
-def test_bash_completes_commands_options_and_chips(cli, tmp_path, typed, offered):
+def test_bash_completes_commands_options_chips_and_files(cli, tmp_path, typed, offered):
     (script := tmp_path / "completion").write_text(cli("completion", "bash").stdout)
-    words = subprocess.check_output(["bash", "-c", BASH, "bash", script, *typed.split()], text=True)
-    assert words.split() == [offered]
+    command = ["bash", "-c", BASH, "bash", script, *typed.split()]
+    assert subprocess.check_output(command, text=True, cwd=tmp_path).strip() == offered
 
 
 @pytest.mark.skipif(not shutil.which("fish"), reason="needs fish")

@@ -4,6 +4,7 @@ For bash:  cannery completion bash > ~/.local/share/bash-completion/completions/
 """
 
 import argparse
+import re
 
 import shtab
 
@@ -11,6 +12,8 @@ from cannery.chips import catalogue, names
 from cannery.cli import COMMANDS, load_command
 from cannery.cli.query import add_query_options
 from cannery.queries import QUERIES
+
+_PATH_WORDS = ("DIR", "FILE", "INPUT", "INSTALL", "MODEL", "ONNX", "PATH", "SNAPSHOT")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -31,10 +34,13 @@ def _whole_parser() -> argparse.ArgumentParser:
         load_command(name).configure(commands.add_parser(name, help=summary))
     for query in QUERIES:
         add_query_options(commands.add_parser(query.name, help=query.summary))
+    chips = [*names.ALIASES, *catalogue.names()]
+    # People write 910B3, but 910B with no variant is ambiguous.
+    chips += re.findall(r"Ascend(\d+[A-Z_]+\d\S*)", " ".join(catalogue.names()))
     for command in commands.choices.values():
         for action in command._actions:
             if action.dest in ("npu_name", "chips"):
-                action.choices = [*names.ALIASES, *catalogue.names()]
-            elif action.nargs != 0 and action.type not in (int, float) and not action.choices:
+                action.choices = chips
+            elif any(word in str(action.metavar) for word in _PATH_WORDS):
                 action.complete = shtab.FILE  # type: ignore[attr-defined]
     return parser
