@@ -61,6 +61,14 @@ def install(origins, tmp_path, monkeypatch):
     shutil.rmtree(tmp_path / "venv", ignore_errors=True)
 
 
+def test_set_up_names_an_old_python_and_mends_a_half_made_environment(tmp_path):
+    setup = shutil.copytree(ROOT / "scripts", tmp_path / "scripts") / "setup"
+    assert "PYTHON=python3.11 scripts/demo" in run("env", "PYTHON=false", setup, status=1)
+    run(sys.executable, "-m", "venv", "--without-pip", tmp_path / ".venv")
+    said = run("env", f"PYTHON={sys.executable}", setup, status=1)
+    assert "pyproject.toml" in said  # pip is back, and finds no project in this folder
+
+
 def test_the_wheel_has_every_file_of_the_package(origins):
     tracked = run("git", "ls-files", cwd=ROOT / "src").splitlines()
     assert set(tracked) <= set(zipfile.ZipFile(origins["wheel"].removeprefix("file://")).namelist())
