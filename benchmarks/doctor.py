@@ -30,9 +30,10 @@ ERRORS = (
     "RuntimeError: Cannot re-initialize NPU in forked subprocess.",
 )
 WORDS = "INFO step loss request engine tokens device rank worker kernel launch stream retry error"
-# Prints the peak memory, in MB, of the command that it runs.
+LAST_LINE = b"\nNPU out of memory\n"
+# Runs a command, and then prints its peak memory in MB.
 PEAK = (
-    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL); "
+    "import resource, subprocess, sys; subprocess.run(sys.argv[1:]); "
     "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> 10)"
 )
 
@@ -51,8 +52,11 @@ def measure() -> Iterator[Row]:
         whole, called, peer = race(command(CANNERY, "doctor"), api, torch, rounds=7)
         yield Row("doctor, full-size install", "command", whole, "import torch", peer, 2)
         yield Row("doctor, full-size install", "API", called, "import torch", peer, 2)
+        # The server's own NumPy is a fake that does not import.
+        pythons = {"": {**os.environ, "PYTHONPATH": ""}, ", no NumPy": dict(os.environ)}
         for name, size, block in logs():
-            yield explain(name, size, block, server.root / "log")
+            log = write_log(server.root / "log", size, block)
+            yield from (explain(name + label, log, env) for label, env in pythons.items())
 
 
 def full_size_server(root: Path, patch: pytest.MonkeyPatch) -> Server:
@@ -104,12 +108,20 @@ def logs() -> Iterator[tuple[str, int, bytes]]:
     yield "300 MB of empty lines", 3 * 10**8, b"\n" * 10**6
 
 
-def explain(name: str, size: int, block: bytes, log: Path) -> Row:
+def write_log(log: Path, size: int, block: bytes) -> Path:
     with log.open("wb") as file:
-        size = sum(file.write(block) for _ in range(size // len(block)))
+        file.writelines([block] * (size // len(block)) + [LAST_LINE])
+        file.flush()
         os.fsync(file.fileno())  # or writing it back would compete with the reading
-    peaks: list[str] = []
-    run = command(sys.executable, "-c", PEAK, CANNERY, "explain", log)
-    (seconds,) = race(lambda: peaks.append(run().strip()), rounds=1, warm_up=False)
-    remark = f"{size / seconds / 1e6:.0f} MB/s, {peaks[0]} MB of memory"
+    return log
+
+
+def explain(name: str, log: Path, env: dict[str, str]) -> Row:
+    size = log.stat().st_size
+    outputs: list[str] = []
+    run = command(sys.executable, "-c", PEAK, CANNERY, "explain", log, env=env)
+    (seconds,) = race(lambda: outputs.append(run()), rounds=1, warm_up=False)
+    if "out-of-memory" not in outputs[0]:
+        raise RuntimeError(f"explain did not reach the end of the {name}")
+    remark = f"{size / seconds / 1e6:.0f} MB/s, {outputs[0].split()[-1]} MB of memory"
     return Row(f"explain, {name}", "command", seconds, "100 MB/s", size / FLOOR, 1, remark)

@@ -259,7 +259,7 @@ def test_a_run_of_one_letter_hides_nothing_after_it(letter):
     assert {sighting.subject for sighting in found} == {"Z9999", "507899"}
 
 
-def test_a_large_file_is_read_to_its_end(bare, cli):
+def test_a_large_file_is_read_to_its_end_even_beside_a_broken_numpy(server, cli):
     Path("log").write_bytes(b"step done\n" * 2_000_000 + b"NPU out of memory")
     (found,) = findings_of(cli("explain", "--json", "log"))
     assert found["evidence"] == "log:2000001: NPU out of memory"

@@ -30,7 +30,8 @@ class Sieve:
     def candidates(self, block: bytes) -> list[bytes]:
         """Every text that is in the block, and a few that are not."""
         if self._bytes_seen < _WORTH_NUMPY <= self._bytes_seen + len(block):
-            with suppress(Exception):  # NumPy is optional, and may be what is broken here
+            # NumPy is optional, and may be the very thing that is broken here.
+            with suppress(Exception, SystemExit):
                 self._words = _likely_words(self._wanted)
         self._bytes_seen += len(block)
         present = self._wanted.intersection(self._words(block))
