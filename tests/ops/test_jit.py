@@ -173,3 +173,10 @@ def test_an_entry_point_without_the_macro_is_exported(tmp_path):
     source = module(tmp_path / "a.cpp", 9)
     write(source, source.read_text().replace("PyMODINIT_FUNC", 'extern "C" PyObject*'))
     assert load_op("tiny", source, backend="host").value() == 9
+
+
+@pytest.mark.parametrize("spelling", [' "k.h"', " <k.h>", "\t<k.h>"])
+def test_a_kernel_in_an_own_header_is_found_however_it_is_included(tmp_path, spelling):
+    header = write(tmp_path / "include/k.h", "__global__ void k() {}")
+    source = write(tmp_path / "a.cpp", f"#include{spelling}")
+    assert read_source(source, [str(header.parent)]).kernel

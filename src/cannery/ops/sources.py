@@ -49,10 +49,10 @@ def _own_headers(path: str, text: str, include_dirs: Sequence[str]) -> Iterator[
     waiting, seen = [(path, text)], set()
     while waiting:
         path, text = waiting.pop()
-        folders = (os.path.dirname(path), *include_dirs)
-        for name in re.findall('include *"(.+?)"', text):
+        for bracket, name in re.findall('include[ \t]*([<"])(.+?)[>"]', text):
             if name.startswith(INSTALLED):
                 continue
+            folders = include_dirs if bracket == "<" else (os.path.dirname(path), *include_dirs)
             header = next(filter(os.path.isfile, (os.path.join(f, name) for f in folders)), None)
             if header and (real := os.path.realpath(header)) not in seen:
                 seen.add(real)
