@@ -38,9 +38,9 @@ class Queue {
       block.fail("would hang: the queue has no free buffer (%u of %u bytes each, all in use)",
                  buffers_, length_);
     }
-    while (states_[cursor_] != kIdle) cursor_ = (cursor_ + 1) % buffers_;
     uint32_t slot = cursor_;
-    cursor_ = (cursor_ + 1) % buffers_;
+    while (states_[slot] != kIdle) slot = after(slot);
+    cursor_ = after(slot);
     states_[slot] = kHeld;
     return span_of(slot);
   }
@@ -73,6 +73,8 @@ class Queue {
 
  private:
   enum State : uint8_t { kIdle, kHeld, kQueued };
+
+  uint32_t after(uint32_t slot) const { return slot + 1 < buffers_ ? slot + 1 : 0; }
 
   Span span_of(uint32_t slot) const {
     uint32_t begin = begin_ + slot * length_;

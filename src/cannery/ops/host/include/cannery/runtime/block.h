@@ -154,12 +154,15 @@ struct Block {
 
 inline thread_local Block* running_block = nullptr;
 
-[[gnu::noinline]] inline Block& this_block() {
-  if (!running_block) {
-    fputs("cannery: Ascend C was called outside a kernel launch\n", stderr);
-    abort();
-  }
-  return *running_block;
+[[noreturn, gnu::cold, gnu::noinline]] inline void fail_outside_launch() {
+  fputs("cannery: Ascend C was called outside a kernel launch\n", stderr);
+  abort();
+}
+
+inline Block& this_block() {
+  Block* block = running_block;
+  if (!block) fail_outside_launch();
+  return *block;
 }
 
 // Begins a GetValue or SetValue on UB, between which an unwritten scalar may travel.

@@ -42,11 +42,12 @@ struct Instruction {
 class Elementwise {
  public:
   Elementwise(Block& block, const Instruction& instruction, const Repeats& repeats)
-      : block_(block), instruction_(instruction), repeats_(repeats) {
-    out_ = operand_of(block, repeats, "dst", instruction.out);
-    a_ = operand_of(block, repeats, instruction.b.bits ? "src0" : "src", instruction.a);
-    b_ = operand_of(block, repeats, "src1", instruction.b);
-  }
+      : block_(block),
+        instruction_(instruction),
+        repeats_(repeats),
+        out_(operand_of(block, repeats, "dst", instruction.out)),
+        a_(operand_of(block, repeats, instruction.b.bits ? "src0" : "src", instruction.a)),
+        b_(operand_of(block, repeats, "src1", instruction.b)) {}
 
   void run() const {
     if (repeats_.times == 0) return;
@@ -111,7 +112,7 @@ class Elementwise {
   Block& block_;
   const Instruction& instruction_;
   const Repeats& repeats_;
-  Operand out_, a_, b_;
+  const Operand out_, a_, b_;
 };
 
 [[gnu::noinline]] inline void execute(Block& block, const Instruction& instruction,

@@ -23,16 +23,17 @@ struct Pointer {
   }
 };
 
-// memcpy for a tile. A short copy ends before the CPU's prefetcher has started, so this asks for
-// the next tile as it goes.
-inline void fetch(uint8_t* to, const uint8_t* from, uint32_t size) {
-  constexpr uint32_t kLine = 64, kShort = 8192;
+// memcpy for a tile, one end of which is `global`. A short copy ends before the CPU's prefetcher
+// has started, so this asks for the tiles to come as it goes.
+inline void copy_tile(uint8_t* to, const uint8_t* from, uint32_t size, const uint8_t* global) {
+  constexpr uint32_t kLine = 64, kShort = 8192, kLeastAhead = 2048;
+  const uint8_t* ahead = global + greater(size, kLeastAhead);
   uint32_t done = 0;
   for (; size <= kShort && done + kLine <= size; done += kLine) {
-    __builtin_prefetch(from + size + done, 0, 2);
+    __builtin_prefetch(ahead + done, 0, 2);
     memcpy(to + done, from + done, kLine);
   }
-  memcpy(to + done, from + done, size - done);
+  if (done < size) memcpy(to + done, from + done, size - done);
 }
 
 // Unwritten UB may be copied out without harm: a later copy covers the padding, or the array is a
@@ -64,7 +65,7 @@ class GlobalMemory {
 
   [[gnu::noinline]] void copy_in(Block& block, uint32_t to, Pointer from, uint32_t size) {
     const Region* region = check(block, from, size, false);
-    fetch(block.ub.at(to), from.address, size);
+    copy_tile(block.ub.at(to), from.address, size, from.address);
     block.ub.set_written(to, size);
     const uint8_t* marks = read_marks(region, from, size);
     for (uint32_t i = 0; marks && i < size; ++i) {
@@ -81,7 +82,7 @@ class GlobalMemory {
       Locked locked(block, mutex_);
       core.atomic_combine(to.address, block.ub.at(from), size, core.atomic_operation);
     } else {
-      memcpy(to.address, block.ub.at(from), size);
+      copy_tile(to.address, block.ub.at(from), size, to.address);
       clear_marks(region, to, size);
     }
     if (!block.ub.is_written(from, size)) spill(block, region, to, from, size);

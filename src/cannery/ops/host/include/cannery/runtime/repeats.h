@@ -51,7 +51,7 @@ struct Repeats {
 };
 
 inline Repeats repeats_over(uint64_t count, uint32_t lanes) {
-  uint64_t times = (count + lanes - 1) / lanes;
+  uint64_t times = (count + lanes - 1) >> __builtin_ctz(lanes);  // A power of two.
   return {times, lanes, first_lanes(lanes), first_lanes(count - (times - 1) * lanes)};
 }
 
@@ -162,7 +162,9 @@ class Operand {
     is_dense_ = strides.block == 1 && (repeat_stride_ == dense || repeats.times == 1);
     if (repeats.times == 0) return;
     uint64_t last = repeats.times - 1, extent = last * repeat_stride_ + reach(repeats.last_mask);
-    if (last > 0) extent = greater(extent, (last - 1) * repeat_stride_ + reach(repeats.mask));
+    if (last > 0 && !is_dense_) {
+      extent = greater(extent, (last - 1) * repeat_stride_ + reach(repeats.mask));
+    }
     locate_operand(block, span, role, extent);
     extent_ = extent;
   }

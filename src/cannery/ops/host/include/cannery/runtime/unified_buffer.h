@@ -74,9 +74,9 @@ class UnifiedBuffer {
     static constexpr uint8_t kNone[kDataBlock] = {};
     uint32_t head = lesser<uint32_t>(round_up(address) - address, size);
     uint32_t blocks = (size - head) / kDataBlock, tail = (size - head) % kDataBlock;
-    set_marks(address, head, kNone, 0);
+    if (head > 0) set_marks(address, head, kNone, 0);
     memset(states_ + (address + head) / kDataBlock, kWritten, blocks);
-    set_marks(address + size - tail, tail, kNone, 0);
+    if (tail > 0) set_marks(address + size - tail, tail, kNone, 0);
   }
 
   [[gnu::noinline]] void set_marks(uint32_t address, uint32_t size, const uint8_t* marks,
