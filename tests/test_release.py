@@ -67,6 +67,9 @@ def test_set_up_names_an_old_python_and_mends_a_half_made_environment(tmp_path):
     run(sys.executable, "-m", "venv", "--without-pip", tmp_path / ".venv")
     said = run("env", f"PYTHON={sys.executable}", setup, status=1)
     assert "pyproject.toml" in said  # pip is back, and finds no project in this folder
+    (tmp_path / ".venv/bin/python").unlink()
+    (tmp_path / ".venv/bin/python").symlink_to(shutil.which("false"))
+    assert "pyproject.toml" in run("env", f"PYTHON={sys.executable}", setup, status=1)
 
 
 def test_the_wheel_has_every_file_of_the_package(origins):
