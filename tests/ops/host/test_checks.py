@@ -62,6 +62,19 @@ FAULTS = {
     TILES + "if (t.GetValue(0) > 0) return": "never written",
     PADDED
     + "DataCopy(out[block_idx * 16], t, 16); out.GetValue(block_idx * 16 + 8)": "never written",
+    TILES + "out.SetValue(0, t(0))": r"operator\(\) reads UB that was never written",
+    PADDED + "T sum = 0; for (int i = 0; i < 10; ++i) sum += t(i); out(0) = sum": "at address 32",
+    LOADED + "t(0) = u(0) * 2; DataCopy(out, t, 8)": "never written.* 4 bytes from offset 0",
+    **{
+        f"auto t = frame.fresh<{kind}>(16); t(0) += 1; t(0) += 1;"
+        f"DataCopyPad(out.ReinterpretCast<{kind}>(), t, {{1, sizeof({kind}), 0, 0, 0}})": (
+            "stores a result of UB that was never written"
+        )
+        for kind in ("float", "half", "bfloat16_t", "int32_t", "int64_t")
+    },
+    LOADED + "auto own = out[block_idx * 8]; DataCopy(own, u, 8); DataCopy(u, own, 8);"
+    "Add(u, u, t, 8); DataCopy(own, u, 8)": "never written.* 128 bytes from offset 0",
+    "LocalTensor<T> t(TPosition::A1, 0, 16)": "cube programming is not supported",
     QUEUE + "q.DeQue<T>()": "DeQue finds the queue empty",
     QUEUE + "q.AllocTensor<T>(); q.AllocTensor<T>()": r"no free buffer \(2 of 256 bytes",
     QUEUE + "q.FreeTensor(t); q.FreeTensor(t)": "double free",
@@ -76,6 +89,9 @@ FAULTS = {
     "SyncAll(); if (block_idx == 1) SyncAll()": "block 1: SyncAll would hang",
     "WaitFlag<HardEvent::MTE2_V>(0)": "no SetFlag",
     "WaitFlag<HardEvent::V_S>(0); SetFlag<HardEvent::V_S>(0)": "no SetFlag",
+    "for (int i = 0; i < 2; ++i) SetFlag<HardEvent::V_S>(0)": "SetFlag would hang.*still set",
+    "for (int i = 0; i < 2; ++i) SetFlag<HardEvent::V_S>(0); PipeBarrier<PIPE_ALL>();"
+    "for (int i = 0; i < 2; ++i) WaitFlag<HardEvent::V_S>(0)": "SetFlag would hang.*still set",
     "SetFlag<HardEvent::V_S>(8)": "event ID 8",
     'ascendc_assert(n > 0, "n is %d", n)': "assertion failed: n > 0",
     "Trap()": "Trap stops the kernel",
@@ -96,6 +112,17 @@ CORRECT = [
     "Not(w, w, 4); Or(w, w, w, 4);" + BLEND + "DataCopy(out, u, 8); out.SetValue(0, w.GetValue(0))",
     PADDED + "for (int i = 0; i < 64; ++i) u.SetValue(i, t.GetValue(i) * 2); DataCopy(out, u, 8)",
     PADDED + "DataCopy(out[block_idx * 16], t, 16); DataCopy(out[block_idx * 16 + 8], t, 8)",
+    PADDED + "for (int i = 0; i < 64; ++i) u(i) = t(i) + t(i) * t(0); DataCopy(out, u, 8)",
+    PADDED + "for (int i = 0; i < 64; ++i) u(i) = t.GetValue(i); DataCopy(out, u, 8)",
+    PADDED + "for (int i = 0; i < 64; ++i) u.SetValue(i, t(i)); DataCopy(out, u, 8)",
+    PADDED + "for (int i = 0; i < 64; ++i) t(i) *= 2; DataCopy(out, t, 8)",
+    PADDED + "Duplicate(u, 0, 64); for (int i = 0; i < 64; ++i) u(i) = t(i) > 0;"
+    "DataCopy(out, u, 8)",
+    TILES + 'u(0) = __builtin_nanf(""); t(0) = 0; out.SetValue(0, u(0) != t(0))',
+    TILES + "auto h = u.ReinterpretCast<half>(); for (int i = 0; i < 16; ++i) h(i) = m(i) = i;"
+    "DataCopy(out, u, 8)",
+    "for (int i = 0; i < 2; ++i) SetFlag<HardEvent::V_S>(0);"
+    "for (int i = 0; i < 2; ++i) WaitFlag<HardEvent::V_S>(0); PipeBarrier<PIPE_ALL>()",
     TILES + "t.GetPhyAddr()[0] = 1;" + f"DataCopyPad(out, t, {ONE})",
     PADDED + f"ReduceSum(u[3], t, t, 8); u.SetValue(0, u.GetValue(3)); DataCopyPad(out, u, {ONE})",
     QUEUE + "for (int i = 0; i < 9; ++i) { q.EnQue(t); q.FreeTensor(t = q.DeQue<T>());"

@@ -34,7 +34,7 @@ struct Binary16 {
     float tiny = bit_cast<float>(choose(magnitude < 0x38800000, magnitude, 0));
     uint32_t subnormal = bit_cast<uint32_t>(tiny + 0.5f) - 0x3F000000;
     uint32_t finite = choose(magnitude < 0x38800000, subnormal, normal);
-    uint32_t special = choose(magnitude > 0x7F800000, 0x7E00, 0x7C00);
+    uint32_t special = choose(magnitude > 0x7F800000, 0x7E00 | (magnitude >> 13 & 0x1FF), 0x7C00);
     return (bits >> 16 & 0x8000) | choose(magnitude >= 0x47800000, special, finite);
   }
 };

@@ -7,12 +7,6 @@ namespace cannery::host {
 
 inline constexpr uint32_t kMaxBuffers = 64;
 
-constexpr bool is_in_ub(AscendC::TPosition position) {
-  using AscendC::TPosition;
-  return position == TPosition::VECIN || position == TPosition::VECOUT ||
-         position == TPosition::VECCALC;
-}
-
 class Queue {
  public:
   void assign(const Span& all, uint32_t buffers) {
@@ -105,9 +99,6 @@ struct TQueConfig {
   TPosition consumer[8] = {};
   bool enableStaticEvtId = false, enableLoopQueue = false;
 };
-
-#define CANNERY_CUBE_MESSAGE \
-  "cannery's host back end runs vector kernels only: cube programming is not supported"
 
 // A depth of 0 asks for the forms that work on a tensor in place.
 template <TPosition source, TPosition target, int32_t depth, auto config = 0>

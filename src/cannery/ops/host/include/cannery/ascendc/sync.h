@@ -15,6 +15,8 @@ namespace cannery::host {
   int32_t before = block.core.events[event][id], after = before + change;
   block.core.events[event][id] = after;
   if (change > 0 && before < 0) --block.core.unanswered_waits;
+  if (change > 0 && before > 0 && block.core.repeated_sets++ == 0) block.core.repeated_set = call;
+  if (change < 0 && after > 0) --block.core.repeated_sets;
   if (change < 0 && after < 0) {
     if (block.core.unanswered_waits++ == 0) block.core.unanswered_wait = call;
     if (event % 8 == PIPE_S) block.check_ending();
@@ -35,7 +37,9 @@ constexpr uint64_t key_of(Meeting kind, uint32_t block = 0, uint16_t id = 0) {
 
 }  // namespace cannery::host
 
-inline void pipe_barrier(pipe_t) {}
+inline void pipe_barrier(pipe_t pipe) {
+  if (pipe == PIPE_ALL) cannery::host::this_block().drain_pipes();
+}
 
 inline void set_flag(pipe_t from, pipe_t to, int32_t id, CANNERY_SITE) {
   cannery::host::count_event({"set_flag", site}, from * 8 + to, id, +1);
@@ -48,7 +52,9 @@ inline void wait_flag(pipe_t from, pipe_t to, int32_t id, CANNERY_SITE) {
 namespace AscendC {
 
 template <pipe_t pipe>
-void PipeBarrier() {}
+void PipeBarrier() {
+  pipe_barrier(pipe);
+}
 
 inline void Barrier() { __atomic_signal_fence(__ATOMIC_SEQ_CST); }
 

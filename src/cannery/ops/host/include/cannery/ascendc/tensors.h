@@ -5,7 +5,16 @@
 #include "constants.h"
 #include "numbers.h"
 
+#define CANNERY_CUBE_MESSAGE \
+  "cannery's host back end runs vector kernels only: cube programming is not supported"
+
 namespace cannery::host {
+
+constexpr bool is_in_ub(AscendC::TPosition position) {
+  using AscendC::TPosition;
+  return position == TPosition::VECIN || position == TPosition::VECOUT ||
+         position == TPosition::VECCALC;
+}
 
 template <typename T>
 constexpr int64_t bytes_of(int64_t count) {
@@ -15,6 +24,33 @@ constexpr int64_t bytes_of(int64_t count) {
 template <typename T>
 constexpr uint64_t count_in(uint64_t bytes) {
   return bytes * 8 / kBits<T>;
+}
+
+// For `tensor(i)`, which may be read or assigned. An unwritten element is given a decoy, a value
+// that no kernel computes, so that the next call can tell which it was. For a float that is a
+// signalling NaN, which arithmetic only makes quiet. Narrow integers have no value to spare.
+template <typename T>
+void watch(Block& block, uint32_t address) {
+  constexpr uint32_t kSize = sizeof(T);
+  constexpr int kFraction = std::is_same_v<T, bfloat16_t> ? 7
+                            : kSize == 2                  ? 10
+                            : kSize == 4                  ? 23
+                                                          : 52;
+  constexpr bool kHasDecoys = kSize <= 8 && (kIsFloat<T> || kSize >= 4);
+  UnifiedBuffer& ub = block.ub;
+  Reference held{block.call, address, lesser(kSize, 8u), 0, 0};
+  if (kHasDecoys && ub.mark(address) == 0xFF && ub.mark(address + kSize - 1) == 0xFF) {
+    uint64_t serial = 1 + block.decoy_count++ % 63;  // One decoy may be assigned to another.
+    uint64_t infinity = ~uint64_t{0} >> (65 - 8 * held.size) & ~uint64_t{0} << kFraction;
+    uint64_t decoy = kIsFloat<T> ? infinity | serial : 0x6B3C5A17'6B3C5A00 + 4 * serial;
+    held.step = kIsFloat<T> ? uint64_t{1} << (kFraction - 1) : 1;
+    memcpy(ub.at(address), &decoy, held.size);
+  } else if (!ub.is_written(address, kSize)) {
+    ub.set_written(address, kSize);
+  }
+  if (!held.step && !block.loose_scalar.name) return;
+  memcpy(&held.before, ub.at(address), held.size);
+  block.reference = held;
 }
 
 // The right side of `dst = a + b`, which runs once it has its destination.
@@ -69,7 +105,9 @@ class LocalTensor {
       : span_(span), bytes_(bytes), position_(position) {}
   LocalTensor(TPosition position, uint32_t address, uint32_t count, CANNERY_SITE)
       : bytes_(host::bytes_of<T>(count)), position_(position) {
-    span_ = host::claim(host::enter("LocalTensor", site), address, host::bytes_of<T>(count));
+    host::Block& block = host::enter("LocalTensor", site);
+    if (!host::is_in_ub(position)) block.fail("is not in UB, and %s", CANNERY_CUBE_MESSAGE);
+    span_ = host::claim(block, address, host::bytes_of<T>(count));
   }
 
   // An operator has no line of its own, so a fault names that of the call before.
@@ -107,11 +145,10 @@ class LocalTensor {
     block.loose_scalar = {};
   }
 
-  // A reference may be read or assigned, so the element counts as written from here on.
   [[gnu::noinline]] T& operator()(host::Index index) const {
     host::Block& block = host::enter_scalar("operator()", index.site);
     uint32_t address = locate(block, index.value);
-    if (!block.ub.is_written(address, sizeof(T))) block.ub.set_written(address, sizeof(T));
+    host::watch<T>(block, address);
     return *reinterpret_cast<T*>(block.ub.at(address));
   }
 

@@ -45,6 +45,8 @@ struct CoreState {
   int32_t events[kEventKinds][kEventIds] = {};  // SetFlag calls less WaitFlag calls.
   uint32_t unanswered_waits = 0;
   Call unanswered_wait = {};
+  uint32_t repeated_sets = 0;  // Of flags that were still set, and have not been awaited since.
+  Call repeated_set = {};
 };
 
 // A copy of a read-only element, which the kernel holds a reference to.
@@ -54,6 +56,14 @@ struct Loan {
   const void* original;
   uint32_t size;
   alignas(16) uint8_t copy[16];
+};
+
+// An element of UB that the kernel holds a reference to. What it did with it shows afterwards.
+struct Reference {
+  Call call;
+  uint32_t address, size;
+  uint64_t before;
+  uint64_t step;  // What computing on a decoy in place adds to its bits; 0 for a real value.
 };
 
 struct Block {
@@ -71,6 +81,8 @@ struct Block {
   // A scalar cannot carry marks. This is the GetValue whose unwritten result is at large.
   Call loose_scalar;
   uint32_t loose_scalar_address;
+  Reference reference;  // Its size is 0 once it is settled.
+  uint32_t decoy_count;
 
   Loan loans[kLoans];  // A ring, long enough for the references of any one statement.
   uint64_t loan_count;
@@ -96,6 +108,26 @@ struct Block {
     return origin_count++;
   }
 
+  // Takes the reference for a GetValue or a SetValue, by what has become of its element.
+  [[gnu::noinline]] void settle_reference() {
+    const Reference held = reference;
+    reference.size = 0;
+    uint64_t now = 0;
+    memcpy(&now, ub.at(held.address), held.size);
+    bool is_decoy = held.step != 0;
+    if (is_decoy && now == held.before) {
+      if (!loose_scalar.name) loose_scalar = held.call, loose_scalar_address = held.address;
+      return;
+    }
+    if (now != held.before) {
+      bool unwritten = loose_scalar.name || (is_decoy && now == held.before + held.step);
+      uint64_t marks = unwritten ? ~uint64_t{0} : 0;
+      ub.set_marks(held.address, held.size, reinterpret_cast<uint8_t*>(&marks),
+                   unwritten ? number_call() : 0);
+    }
+    loose_scalar = {};
+  }
+
   void* lend(void* original, uint32_t size, const char* array) {
     if (size > sizeof(Loan::copy)) return original;
     Loan& loan = loans[loan_count % kLoans];
@@ -110,14 +142,23 @@ struct Block {
     fail("writes %u bytes of %s, which is read-only", loan.size, loan.array);
   }
 
+  // The pipes drain at a barrier over all of them, and when the kernel returns.
+  void drain_pipes() {
+    if (core.repeated_sets == 0) return;
+    call = core.repeated_set;
+    fail("would hang (deadlock): the same event and ID are still set, with no WaitFlag between");
+  }
+
   // What can only be judged once the kernel has returned.
   [[gnu::cold]] void check_ending() {
+    if (reference.size) settle_reference();
     if (loose_scalar.name) fail_for_loose_scalar();
     for (uint64_t i = 0; i < lesser<uint64_t>(loan_count, kLoans); ++i) settle(loans[i]);
     if (core.unanswered_waits > 0) {
       call = core.unanswered_wait;
       fail("would hang (deadlock): no SetFlag with the same event and ID answers it");
     }
+    drain_pipes();
   }
 
   // Abandons the block. Kernels own no resources, so no destructor is missed.
@@ -168,6 +209,7 @@ inline Block& this_block() {
 // Begins a GetValue or SetValue on UB, between which an unwritten scalar may travel.
 inline Block& enter_scalar(const char* name, Site site) {
   Block& block = this_block();
+  if (block.reference.size) block.settle_reference();
   block.call = {name, site};
   __atomic_signal_fence(__ATOMIC_SEQ_CST);  // A crash's handler reads it.
   return block;

@@ -225,15 +225,18 @@ class GlobalMemory {
     if (uint8_t* marks = marks_at(region, pointer)) memset(marks, kClean, size);
   }
 
-  // An array from which a kernel reads a spill back is a workspace.
+  // An array from which a kernel reads a padded copy back is a workspace. One that it merely
+  // updates in place is not, so reading unwritten bytes back excuses only those bytes.
   const uint8_t* read_marks(const Region* region, Pointer pointer, uint32_t size) {
-    const uint8_t* marks = marks_at(region, pointer);
+    uint8_t* marks = marks_at(region, pointer);
+    bool any = false;
     for (uint32_t i = 0; marks && i < size; ++i) {
-      if (marks[i] == kClean) continue;
+      any |= marks[i] != kClean;
+      if (marks[i] > kSlack) marks[i] = kSlack;
+      if (marks[i] != kBesideSpill) continue;
       __atomic_store_n(&shadows_[region - regions_].is_workspace, true, __ATOMIC_RELAXED);
-      return marks;
     }
-    return nullptr;
+    return any ? marks : nullptr;
   }
 
   [[gnu::cold, gnu::noinline]] void spill(Block& block, const Region* region, Pointer to,

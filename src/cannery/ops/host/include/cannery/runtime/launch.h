@@ -81,6 +81,7 @@ class Launch {
     block.call = {nullptr, options_.site};
     block.origins[0] = block.origins[UnifiedBuffer::kSlack] = block.loose_scalar = {};
     block.origin_count = 1, block.origin = 0, block.loan_count = 0;
+    block.reference = {}, block.decoy_count = 0;
     block.held = nullptr;
     block.interruptible = false;
     block.ub.forget();
