@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 from cannery import cache
 from cannery.errors import UsageError
-from cannery.ops.host.rewrite import rewrite
 
 _AREA = "host-sources"
 # Comments and raw strings are matched so that they are passed over.
@@ -65,16 +64,6 @@ def edited_source(files: Mapping[str, File], edit: Callable[[str], str]) -> str 
     folder = _store(copies)
     moved = {real: str(folder / name) for real, name in names.items()}
     return _redirect(files[source], texts[source], moved)
-
-
-def stand_in(path: str, include_dirs: Sequence[str] = ()) -> str:
-    """The file to #include for `path`: itself, or a copy if it or its headers launch kernels."""
-    files = read_files(path, include_dirs)
-    if (text := edited_source(files, rewrite)) is None:
-        return path
-    source = next(iter(files.values()))
-    copy = _copy(source, text, {real: file.path for real, file in files.items()})
-    return str(_store({"source.h": f"#include <cannery/shims/launch.h>\n{copy}"}) / "source.h")
 
 
 def _read(path: str) -> str:
