@@ -30,6 +30,18 @@ def test_a_padded_copy_moves_any_length_and_no_more(run, dtype):
         same(run(np.zeros(n + 2, dtype), a, n=n), np.array([0, *a[1:], 0], dtype))
 
 
+@cases(
+    rig.bare,
+    TILE + "constexpr auto mode = PaddingMode::Compact;"
+    "DataCopyPad<T, mode>(t, a, {3, 5 * size, size, 7, 0}, {true, 2, 2, 9});"
+    "DataCopyPad<T, mode>(out, t, {2, 8 * size, 7, size, 0})",
+)
+def test_a_compact_copy_leaves_no_gaps_in_ub(run, dtype):
+    a = sample(dtype, 18)
+    packed = [*a.reshape(3, 6)[:, :5].flat, 9]
+    same(run(np.zeros(17, dtype), a), [*packed[:8], 0, *packed[8:]])
+
+
 @cases(rig.bare, TILE + "DataCopy(t, a, {3, 2, 1, 0}); DataCopy(t[512], t, 192 / size);"
        "DataCopy(out, t[512], {2, 3, 0, 1})", EVERY_WIDTH)  # fmt: skip
 def test_a_strided_copy_counts_in_data_blocks(run, dtype):

@@ -229,6 +229,24 @@ FORMS = {
     "auto m = frame.allocate(32); m = a < out; Select(out, m, a, 0, SELMODE(1), 256)": (
         lambda a: (a < 0, a)
     ),
+    "Subs(out, 3, a, 70)": lambda a: (LANE < 70, 3 - a),
+    "Divs(out, 3, a, 8, 4, {})": lambda a: (LANE % 64 < 8, 3 / a),
+    "static constexpr DivConfig exact = {DivAlgo::PRECISION_0ULP_FTZ_FALSE};"
+    "Div<T, exact>(out, a, a, 70); Div<T, true, exact>(out, a, a, 64, 1, {})": (
+        lambda a: (LANE < 70, 1)
+    ),
+    "static constexpr ExpConfig e; static constexpr SinConfig s; Sin<T, false, s>(out, out, 9);"
+    "Exp<T, e>(out, out, 9)": lambda a: (LANE < 9, 1),
+    "auto m = frame.allocate(128); for (int i = 0; i < 128; ++i) m.SetValue(i, i % 3);"
+    "SelectWithBytesMask(out, a, 0, m, m, {4, 16, 32})": (
+        lambda a: ((LANE < 64) & ((LANE // 16 * 32 + LANE % 16) % 3 == 0), a)
+    ),
+    "auto m = frame.allocate(32); Duplicate(m, 2, 32); Select(out, 0, a, m, m, {1, 8, 32})": (
+        lambda a: (LANE < 8, a)
+    ),
+    "if constexpr (std::is_same_v<__bf16, bfloat16_t>) Abs(out, a, 5)": (
+        lambda a: (LANE < 5, abs(a))
+    ),
     "out = a * a": lambda a: (True, a * a),
     "Adds(a[8], a, 0, 64); Copy(out, a[8], 64)": lambda a: (LANE < 64, a),
 }

@@ -7,7 +7,7 @@ from cannery.chips.target import Target
 from cannery.ops.compilers import flag_values
 from cannery.ops.host import launch_stubs
 from cannery.ops.host.flags import host_flags
-from cannery.ops.host.rewrite import launch_edits, rewrite
+from cannery.ops.host.rewrite import DEVICE_SIGNS, device_edits, rewrite
 from cannery.ops.host.rewrite_torch import npu_operators, torch_edits
 from cannery.ops.host.shim_flags import SHIM_DIR, shim_flags
 from cannery.ops.host.stand_ins import File, edited_source, read_files
@@ -15,7 +15,16 @@ from cannery.ops.host.tokens import Tokens, apply
 from cannery.ops.plan import Plan, Source
 
 _PYTHON_CALLER = Source(f"{SHIM_DIR}/cannery/shims/python_caller.cpp")
-_TORCH_SIGNS = ("<<<", "PrivateUse1", "privateuseone", "data_ptr", "storage", "impl", "pin", '"npu')
+_TORCH_SIGNS = (
+    *DEVICE_SIGNS,
+    "PrivateUse1",
+    "privateuseone",
+    "data_ptr",
+    "storage",
+    "impl",
+    "pin",
+    '"npu',
+)
 
 
 def adapt(plan: Plan, target: Target) -> Plan:
@@ -57,7 +66,7 @@ def _torch_editor(texts: Iterable[str]) -> Callable[[str], str]:
     def edit(text: str) -> str:
         if text not in tokens:
             return text
-        return apply(text, [*launch_edits(tokens[text]), *torch_edits(tokens[text], on_npu)])
+        return apply(text, [*device_edits(tokens[text]), *torch_edits(tokens[text], on_npu)])
 
     return edit
 

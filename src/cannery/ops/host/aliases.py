@@ -19,11 +19,12 @@ _MATH = """
 _LIBRARY = """
     activation/gelu activation/sigmoid activation/silu activation/softmax activation/swiglu
     activation/swish index/arithprogression matmul_intf pad/broadcast quantization/ascend_quant
-    reduce/mean reduce/reduce reduce/sum sort/sort utils/init_global_memory
+    reduce/mean reduce/reduce reduce/sum select/selectwithbytesmask sort/sort
+    utils/init_global_memory
 """
 _OTHERS = """
     ascendc/host_api/tiling/template_argument graph/c_types kernel_tiling/kernel_tiling
-    op_kernel/math_util op_kernel/platform_util
+    impl/dav_c220/kernel_operator_reg_others_impl op_kernel/math_util op_kernel/platform_util
     utils/debug/asc_assert utils/debug/asc_dump utils/debug/asc_printf utils/std/algorithm
     utils/std/type_traits
 """

@@ -1,16 +1,27 @@
-"""Turn the device compiler's launch syntax into C++. Every token stays on its line."""
+"""Turn the device compiler's own syntax into C++. Every token stays on its line."""
 
 from collections.abc import Iterator
 
 from cannery.ops.host.tokens import EDGE, Edit, Tokens, apply
 
+DEVICE_SIGNS = ("<<<", "__bf16")
+"""A text with none of these needs no edit."""
+
 
 def rewrite(text: str) -> str:
     """`kernel<T><<<blocks, 0, stream>>>(x)` as a call into cannery/shims/launch.h."""
-    return apply(text, launch_edits(Tokens(text))) if "<<<" in text else text
+    needs_edits = any(sign in text for sign in DEVICE_SIGNS)
+    return apply(text, device_edits(Tokens(text))) if needs_edits else text
 
 
-def launch_edits(tokens: Tokens) -> Iterator[Edit]:
+def device_edits(tokens: Tokens) -> Iterator[Edit]:
+    yield from _launch_edits(tokens)
+    # A macro would reach system headers, where newer compilers have a __bf16 of their own.
+    for number in tokens.find("__bf16"):
+        yield tokens.replace(number, "bfloat16_t")
+
+
+def _launch_edits(tokens: Tokens) -> Iterator[Edit]:
     """A launch that cannot be read is left for the compiler to point at."""
     for opener in tokens.find("<<<"):
         if tokens[opener - 1] == "operator":  # operator<< <T>, written without the space

@@ -18,6 +18,11 @@ struct Padding {
   uint32_t element = 1, left = 0, right = 0;
   bool has_value = false;
   uint64_t value = 0;
+  bool is_compact = false;  // The bursts follow one another, and only the last is padded.
+
+  uint64_t row(uint64_t length) const {
+    return is_compact ? length : round_up(left + length + right);
+  }
 };
 
 inline Bursts bursts_of(const AscendC::DataCopyParams& params) {
@@ -52,7 +57,8 @@ inline bool check_bursts(Block& block, const Span& span, const char* role, const
                                         const Padding& padding) {
   uint32_t data = start + padding.left,
            end = start + round_up(padding.left + length + padding.right);
-  bool is_asked = padding.left > 0 || padding.right > 0;
+  bool is_asked =
+      padding.left > 0 || padding.right > 0 || (padding.is_compact && padding.has_value);
   uint64_t value = block.core.pad_value;
   if (!is_asked) memcpy(&value, block.ub.at(data), lesser<uint32_t>(padding.element, sizeof value));
   auto fill = [&](uint32_t from, uint32_t to) {
@@ -72,7 +78,7 @@ inline bool check_bursts(Block& block, const Span& span, const char* role, const
     block.fail("pads by %u and %u bytes; the most is 32 on each side", padding.left, padding.right);
   }
   if (padding.has_value) block.core.has_pad_value = true, block.core.pad_value = padding.value;
-  uint64_t padded = round_up(padding.left + bursts.length + padding.right);
+  uint64_t padded = padding.row(bursts.length);
   if (!check_bursts(block, to, "dst", bursts, bursts.target_step, padded)) return;
   for (int64_t i = 0; i < bursts.count; ++i) {
     uint32_t start = to.address + i * bursts.target_step;
@@ -80,6 +86,7 @@ inline bool check_bursts(Block& block, const Span& span, const char* role, const
                           bursts.length);
     if (padded > bursts.length) pad_burst(block, start, bursts.length, padding);
   }
+  if (padding.is_compact) pad_burst(block, to.address, bursts.count * bursts.length, padding);
 }
 
 [[gnu::noinline]] inline void copy_bursts(Block& block, Pointer to, const Span& from,
@@ -104,16 +111,17 @@ inline bool check_bursts(Block& block, const Span& span, const char* role, const
 // DataCopyPad counts lengths and global strides in bytes, and UB strides in data blocks.
 template <typename Params>
 Bursts padded_in(const Params& params, const Padding& padding) {
-  int64_t length = params.blockLen, row = round_up(padding.left + length + padding.right);
-  return {params.blockCount, params.blockLen, length + params.srcStride,
-          row + int64_t{params.dstStride} * kDataBlock};
+  int64_t length = params.blockLen, row = padding.row(length);
+  int64_t gap = padding.is_compact ? 0 : int64_t{params.dstStride} * kDataBlock;
+  return {params.blockCount, params.blockLen, length + params.srcStride, row + gap};
 }
 
 template <typename Params>
-Bursts padded_out(const Params& params) {
-  int64_t length = params.blockLen, row = round_up(length);
-  return {params.blockCount, params.blockLen, row + int64_t{params.srcStride} * kDataBlock,
-          length + params.dstStride};
+Bursts padded_out(const Params& params, AscendC::PaddingMode mode) {
+  int64_t length = params.blockLen,
+          step = round_up(length) + int64_t{params.srcStride} * kDataBlock;
+  if (mode == AscendC::PaddingMode::Compact) step = length;
+  return {params.blockCount, params.blockLen, step, length + params.dstStride};
 }
 
 template <typename T>
@@ -124,8 +132,11 @@ uint64_t bits_of(const T& value) {
 }
 
 template <typename T, typename Params>
-Padding padding_of(const Params& params) {
+Padding padding_of(const Params& params, AscendC::PaddingMode mode) {
   constexpr uint32_t size = sizeof(T);
+  if (mode == AscendC::PaddingMode::Compact) {
+    return {size, 0, 0, params.isPad, bits_of(params.paddingValue), true};
+  }
   return {size, params.leftPadding * size, params.rightPadding * size, params.isPad,
           bits_of(params.paddingValue)};
 }
@@ -181,18 +192,18 @@ CANNERY_DATA_COPY(LocalTensor, LocalTensor)
 #undef CANNERY_DATA_COPY
 
 #define CANNERY_DATA_COPY_PAD(Params, PadParams)                                                \
-  template <typename T>                                                                         \
+  template <typename T, PaddingMode mode = PaddingMode::Normal>                                 \
   void DataCopyPad(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const Params& params, \
                    const PadParams& pad, CANNERY_SITE) {                                        \
-    host::Padding padding = host::padding_of<T>(pad);                                           \
+    host::Padding padding = host::padding_of<T>(pad, mode);                                     \
     host::copy_bursts(host::enter("DataCopyPad", site), dst.span(), src.pointer(),              \
                       host::padded_in(params, padding), padding);                               \
   }                                                                                             \
-  template <typename T>                                                                         \
+  template <typename T, PaddingMode mode = PaddingMode::Normal>                                 \
   void DataCopyPad(const GlobalTensor<T>& dst, const LocalTensor<T>& src, const Params& params, \
                    CANNERY_SITE) {                                                              \
     host::copy_bursts(host::enter("DataCopyPad", site), dst.pointer(), src.span(),              \
-                      host::padded_out(params));                                                \
+                      host::padded_out(params, mode));                                          \
   }
 CANNERY_DATA_COPY_PAD(DataCopyExtParams, DataCopyPadExtParams<T>)
 CANNERY_DATA_COPY_PAD(DataCopyParams, DataCopyPadParams)

@@ -128,3 +128,4 @@ void DumpTensor(const GlobalTensor<T>& tensor, uint32_t label, uint32_t count,
 #define ASCENDC_ASSERT(condition, ...) CANNERY_ASSERT(#condition, condition, );
 #define ASCENDC_DEBUG_ASSERT(condition, ...) CANNERY_ASSERT(#condition, condition, );
 #define KERNEL_LOG(level, ...)
+#define ENABLE_PRINTF()

@@ -62,6 +62,8 @@ struct AscendCUtils {
     if (isSetMask) SetVectorMask<T>(mask...);
   }
   static uint64_t GetRsvdCnt() { return host::this_block().core.gathered; }
+  static int32_t GetBitSize(int32_t bytes) { return 8 * bytes; }
+  static int32_t GetC0Count(int32_t element_size) { return host::kDataBlock / element_size; }
   static void ResetMask() { AscendC::ResetMask(); }
 };
 

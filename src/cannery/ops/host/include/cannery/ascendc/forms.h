@@ -5,6 +5,7 @@
 
 #include "../runtime/elementwise.h"
 #include "parameters.h"
+#include "precision.h"
 #include "tensors.h"
 
 // A loop's operands never overlap in part, so the compiler need not check before it vectorizes.
@@ -61,6 +62,11 @@ Instruction with_scalar(const LocalTensor<T>& dst, const LocalTensor<U>& src, co
   return unary<Operation, Sources::kTensorScalar>(dst, src, &scalar);
 }
 
+template <typename Operation, typename T>
+Instruction scalar_first(const LocalTensor<T>& dst, const T& scalar, const LocalTensor<T>& src) {
+  return unary<Operation, Sources::kScalarTensor>(dst, src, &scalar);
+}
+
 template <typename Operation, typename T, typename U>
 Instruction binary(const LocalTensor<T>& dst, const LocalTensor<U>& src0,
                    const LocalTensor<U>& src1) {
@@ -104,7 +110,7 @@ inline Instruction strided(Instruction instruction, const BinaryRepeatParams& pa
   void Name(CANNERY_UNPACK operands, int32_t count, CANNERY_SITE) {                             \
     host::execute_counted({#Name, site}, host::instruction, count, isSetMask);                  \
   }                                                                                             \
-  template <CANNERY_UNPACK types, bool isSetMask = true>                                        \
+  template <CANNERY_UNPACK types, bool isSetMask = true, bool config = true>                    \
   void Name(CANNERY_UNPACK operands, host::Mask mask, uint8_t repeatTime, const Params& params, \
             CANNERY_SITE) {                                                                     \
     host::execute_masked({#Name, site}, host::strided(host::instruction, params), mask,         \
@@ -136,10 +142,13 @@ inline Instruction strided(Instruction instruction, const BinaryRepeatParams& pa
   CANNERY_OPERATION(Name, flow, __VA_ARGS__) \
   CANNERY_SCALAR_FORMS(Name, Name, (typename T), T)
 
-// Both Name(dst, src0, src1) and Names(dst, src, scalar).
-#define CANNERY_BINARY_AND_SCALAR(Name, flow, ...) \
-  CANNERY_BINARY(Name, flow, __VA_ARGS__)          \
-  CANNERY_SCALAR_FORMS(Name##s, Name, (typename T), T)
+// Name(dst, src0, src1), and Names with a scalar in the place of either source.
+#define CANNERY_BINARY_AND_SCALAR(Name, flow, ...)                                              \
+  CANNERY_BINARY(Name, flow, __VA_ARGS__)                                                       \
+  CANNERY_SCALAR_FORMS(Name##s, Name, (typename T), T)                                          \
+  CANNERY_FORMS(Name##s, (typename T),                                                          \
+                (const LocalTensor<T>& dst, host::Scalar<T> scalar, const LocalTensor<T>& src), \
+                UnaryRepeatParams, scalar_first<host::operations::Name>(dst, scalar, src))
 
 // These two may have a destination of another type than their sources.
 #define CANNERY_MIXED_BINARY(Name, flow, ...) \

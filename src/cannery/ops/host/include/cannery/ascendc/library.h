@@ -10,8 +10,7 @@ CANNERY_LIBRARY_FORMS(Power, (typename T),
                       src, with_scalar<host::operations::Power>(dst, src, exponent))
 CANNERY_LIBRARY_FORMS(Power, (typename T),
                       (const LocalTensor<T>& dst, host::Scalar<T> base, const LocalTensor<T>& src),
-                      src,
-                      unary<host::operations::Power, host::Sources::kScalarTensor>(dst, src, &base))
+                      src, scalar_first<host::operations::Power>(dst, base, src))
 
 namespace cannery::host {
 
@@ -19,21 +18,28 @@ namespace cannery::host {
 template <typename T>
 class Input {
  public:
-  Input(const LocalTensor<T>& tensor) : tensor_(&tensor) {}
+  Input(const LocalTensor<T>& tensor) : is_tensor_(true), span_(tensor.span()) {}
   template <typename Number, typename = std::enable_if_t<std::is_convertible_v<Number, T>>>
   Input(Number value) : value_(value) {}
 
+  Input from(uint32_t index) const {
+    Input rest = *this;
+    rest.span_ = span_ + index * sizeof(T);
+    return rest;
+  }
+
   Wide<T> read(Block& block, uint32_t index, bool& unwritten) const {
-    if (!tensor_) return value_;
-    check_aligned(block, tensor_->span(), "a source");
-    Cell<T> cell = read_cell<T>(
-        block, locate(block, tensor_->span(), "a source", index * sizeof(T), sizeof(T)));
+    if (!is_tensor_) return value_;
+    check_aligned(block, span_, "a source");
+    Cell<T> cell =
+        read_cell<T>(block, locate(block, span_, "a source", index * sizeof(T), sizeof(T)));
     unwritten |= cell.unwritten;
     return cell.value;
   }
 
  private:
-  const LocalTensor<T>* tensor_ = nullptr;
+  bool is_tensor_ = false;
+  Span span_;
   T value_ = {};
 };
 
@@ -48,6 +54,12 @@ void map(const Call& call, const LocalTensor<T>& dst, uint32_t count, Compute co
     T value = compute([&](const auto& input) { return input.read(block, i, unwritten); });
     write_cell<T>(block, to + i * sizeof(T), {value, unwritten});
   }
+}
+
+template <typename T, typename U>
+void choose_where(const Call& call, const LocalTensor<T>& dst, const Input<T>& yes,
+                  const Input<T>& no, const LocalTensor<U>& condition, uint32_t count) {
+  map(call, dst, count, [&](auto at) { return at(at(Input<U>(condition)) ? yes : no); });
 }
 
 // A parameter that takes a tensor of T or a number.
@@ -124,9 +136,28 @@ void Clamp(const LocalTensor<T>& dst, const LocalTensor<T>& src, host::Either<T>
 template <typename T, typename U>
 void Where(const LocalTensor<T>& dst, host::Either<T> yes, host::Either<T> no,
            const LocalTensor<U>& condition, uint32_t count, CANNERY_SITE) {
-  host::map({"Where", site}, dst, count,
-            [&](auto at) { return at(at(host::Input<U>(condition)) ? yes : no); });
+  host::choose_where({"Where", site}, dst, yes, no, condition, count);
 }
+
+struct SelectWithBytesMaskShapeInfo {
+  uint32_t firstAxis = 0, srcLastAxis = 0, maskLastAxis = 0;
+};
+
+// A whole element of the mask chooses, and its rows may be longer than the source's.
+#define CANNERY_SELECT_BY_ELEMENTS(Name)                                                    \
+  template <typename T, typename U, bool isReuseMask = true>                                \
+  void Name(const LocalTensor<T>& dst, host::Either<T> if_zero, host::Either<T> otherwise,  \
+            const LocalTensor<U>& mask, const LocalTensor<uint8_t>&,                        \
+            const SelectWithBytesMaskShapeInfo& shape, CANNERY_SITE) {                      \
+    uint32_t width = shape.srcLastAxis;                                                     \
+    for (uint32_t row = 0; row < shape.firstAxis; ++row) {                                  \
+      host::choose_where({#Name, site}, dst[row * width], otherwise.from(row * width),      \
+                         if_zero.from(row * width), mask[row * shape.maskLastAxis], width); \
+    }                                                                                       \
+  }
+CANNERY_SELECT_BY_ELEMENTS(Select)
+CANNERY_SELECT_BY_ELEMENTS(SelectWithBytesMask)
+#undef CANNERY_SELECT_BY_ELEMENTS
 
 CANNERY_WITH_SCRATCH(Fma, (typename T),
                      (const LocalTensor<T>& dst, host::Either<T> a, host::Either<T> b,

@@ -79,7 +79,12 @@ struct TQueSync {
   void WaitFlag(TEventID id, CANNERY_SITE) { wait_flag(from, to, id, site); }
 };
 
-template <bool isAIVOnly = true>
+struct SyncAllConfig {
+  pipe_t triggerPipe, waitPipe;
+};
+inline constexpr SyncAllConfig DEFAULT_SYNC_ALL_CONFIG = {PIPE_ALL, PIPE_ALL};
+
+template <bool isAIVOnly = true, const SyncAllConfig& = DEFAULT_SYNC_ALL_CONFIG>
 void SyncAll(CANNERY_SITE) {
   host::Block& block = host::enter("SyncAll", site);
   host::meet(block, block.count);
@@ -158,5 +163,8 @@ void DataCacheCleanAndInvalid(const LocalTensor<T>&) {}
 template <typename T>
 void DataCachePreload(const GlobalTensor<uint64_t>&, T) {}
 inline void ICachePreLoad(int64_t) {}
+#define PRELOAD(length) \
+  {                     \
+  }
 
 }  // namespace AscendC
