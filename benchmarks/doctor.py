@@ -15,7 +15,7 @@ import pytest
 
 import cannery
 from benchmarks.harness import CANNERY, Row, command, race
-from cannery.machine.elf import read_elf
+from cannery.machine.inspection.elf import read_elf
 from tests.fakes.elf import library
 from tests.fakes.healthy import Server
 from tests.vendor import torch_npu_tree

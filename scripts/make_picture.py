@@ -14,7 +14,7 @@ from rich.console import Console
 from cannery import Snapshot, take_snapshot
 from cannery.doctor.diagnosis import examine
 from cannery.doctor.report import print_report
-from cannery.machine import loader  # noqa: F401  (it is imported late, when sys.path is a fake)
+from cannery.machine.inspection import loader  # noqa: F401  (it is imported late, when sys.path is a fake)
 from tests.fakes.healthy import Server
 
 

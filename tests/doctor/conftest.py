@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from cannery import diagnose, take_snapshot
-from cannery.machine import loader  # noqa: F401  (it is imported late, when sys.path is a fake)
+from cannery.machine.inspection import loader  # noqa: F401  (it is imported late, when sys.path is a fake)
 from tests.fakes.healthy import Server
 
 

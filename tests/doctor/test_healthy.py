@@ -6,7 +6,7 @@ import pytest
 
 from cannery import diagnose, take_snapshot
 from cannery.doctor.diagnosis import examine
-from cannery.machine.contents import KERNEL_CONFIG
+from cannery.machine.inspection.contents import KERNEL_CONFIG
 from cannery.machine.toolkits import find_toolkit
 from cannery.machine.variables import variables_for
 from tests.doctor.conftest import problems, snapshot

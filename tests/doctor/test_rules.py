@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cannery import Snapshot, diagnose
-from cannery.machine.loader import Loader
+from cannery.machine.devices.visibility import VARIABLE, read_visibility
+from cannery.machine.inspection.loader import Loader
 from cannery.machine.snapshot import snapshot_of_npu_smi
-from cannery.machine.visibility import VARIABLE, read_visibility
 from cannery.machine.wheel_record import FILE_NAME, WheelRecord
 from tests.doctor.conftest import problems, snapshot
 from tests.fakes.healthy import EXTENSION

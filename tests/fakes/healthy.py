@@ -5,8 +5,8 @@ import shutil
 import sys
 from pathlib import Path
 
-from cannery.machine.contents import KERNEL_CONFIG
-from cannery.machine.packages import CANN_NEEDS
+from cannery.machine.inspection.contents import KERNEL_CONFIG
+from cannery.machine.inspection.packages import CANN_NEEDS
 from tests.fakes.elf import library
 from tests.fakes.machine import BASE, FakeMachine
 

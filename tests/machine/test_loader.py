@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cannery.machine.elf import ElfError, read_elf
-from cannery.machine.loader import Loader
+from cannery.machine.inspection.elf import ElfError, read_elf
+from cannery.machine.inspection.loader import Loader
 from tests.fakes.elf import library
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs an ELF system")

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import cannery
-from cannery.machine.device import Device, Process
+from cannery.machine.devices.device import Device, Process
 from tests.fakes.machine import platform_file
 from tests.fakes.npu_smi import info_table
 from tests.fakes.probe import build_probe_libraries

@@ -19,9 +19,9 @@ from cannery.errors import UsageError
 from cannery.fleet.groups import Node, group_nodes
 from cannery.fleet.metrics import render_metrics
 from cannery.fleet.report import print_groups, report_json
-from cannery.machine.models import observe_model
+from cannery.machine.devices.sources import DEFAULT_TIMEOUT
+from cannery.machine.inspection.models import observe_model
 from cannery.machine.snapshot import Snapshot, take_snapshot
-from cannery.machine.sources import DEFAULT_TIMEOUT
 
 _NODE_TIMEOUT = 30.0
 

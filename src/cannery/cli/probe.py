@@ -3,11 +3,11 @@
 import argparse
 
 from cannery.cli import options, output
-from cannery.machine.device import Device
-from cannery.machine.npu_smi import TEXT_LIMIT
-from cannery.machine.npu_smi_table import NpuSmiError
+from cannery.machine.devices.device import Device
+from cannery.machine.devices.npu_smi import TEXT_LIMIT
+from cannery.machine.devices.npu_smi_table import NpuSmiError
+from cannery.machine.devices.sources import DEFAULT_TIMEOUT, RUNTIMES
 from cannery.machine.snapshot import Snapshot, snapshot_of_npu_smi, take_snapshot
-from cannery.machine.sources import DEFAULT_TIMEOUT, RUNTIMES
 
 _HEADERS = (
     *("NPU", "Chip", "Id", "Name", "SoC", "Health", "Bus"),

@@ -3,7 +3,7 @@
 from cannery.doctor import chip, fixes
 from cannery.doctor.finding import lines, remark
 from cannery.doctor.rules.packages import pip_install_for_cann
-from cannery.machine.packages import CANN_NEEDS
+from cannery.machine.inspection.packages import CANN_NEEDS
 from cannery.machine.snapshot import Snapshot
 
 _ASK_DOCTOR = lines(remark("Where the failure happened, and as the same user:"), "cannery doctor")

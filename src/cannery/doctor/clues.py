@@ -11,7 +11,7 @@ from cannery.doctor.finding import lines, listing, remark
 from cannery.doctor.rules.libraries import owner_of_library, symbol_remedy
 from cannery.doctor.scanner import Phrase
 from cannery.machine import places
-from cannery.machine.search import index_files, operator_libraries
+from cannery.machine.inspection.search import index_files, operator_libraries
 from cannery.machine.snapshot import Snapshot
 from cannery.machine.toolkits import Toolkit
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from cannery.doctor.finding import SEVERITIES, Finding, has_error
 from cannery.fleet.groups import Node
-from cannery.machine.device import HEALTH_WORDS
+from cannery.machine.devices.device import HEALTH_WORDS
 
 GAUGES = {
     "cannery_doctor_ok": "1 if doctor found no error",

@@ -28,10 +28,10 @@ def choose_backend(requested: str | None = "auto", *, needs_device: bool = True)
 
 def _detect() -> Backend:
     # These imports would be a quarter of a warm `load_op` that names its back end.
+    from cannery.machine.devices.sources import survey
+    from cannery.machine.devices.visibility import VARIABLE
     from cannery.machine.driver import device_nodes, find_driver, pci_devices
-    from cannery.machine.sources import survey
     from cannery.machine.toolkits import find_toolkit
-    from cannery.machine.visibility import VARIABLE
 
     toolkit, driver = find_toolkit(), find_driver()
     found = survey(toolkit, driver)

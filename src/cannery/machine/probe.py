@@ -6,9 +6,9 @@ from typing import TypedDict
 
 from cannery.errors import NPUDetectionError
 from cannery.machine import places
-from cannery.machine.device import Device
+from cannery.machine.devices.device import Device
+from cannery.machine.devices.sources import DEFAULT_TIMEOUT, Survey, survey
 from cannery.machine.driver import find_driver
-from cannery.machine.sources import DEFAULT_TIMEOUT, Survey, survey
 from cannery.machine.toolkits import Toolkit, find_toolkit
 
 _detected: dict[object, Device] = {}

@@ -13,21 +13,21 @@ from typing import NamedTuple
 
 from cannery.errors import CanneryError
 from cannery.machine import places
-from cannery.machine.access import Access
-from cannery.machine.contents import Contents
-from cannery.machine.device import Device
+from cannery.machine.devices.device import Device
+from cannery.machine.devices.npu_smi import read_output
+from cannery.machine.devices.sources import DEFAULT_TIMEOUT, Attempt, Survey, survey
 from cannery.machine.driver import Driver, PciDevice, find_driver, pci_devices
-from cannery.machine.inspection import Blind, Inspection
-from cannery.machine.linkage import Linkage
-from cannery.machine.models import Model
-from cannery.machine.network import Network
-from cannery.machine.npu_smi import read_output
+from cannery.machine.inspection.access import Access
+from cannery.machine.inspection.contents import Contents
+from cannery.machine.inspection.inspector import Blind, Inspection
+from cannery.machine.inspection.linkage import Linkage
+from cannery.machine.inspection.models import Model
+from cannery.machine.inspection.network import Network
+from cannery.machine.inspection.python import Python
+from cannery.machine.inspection.wiring import Wiring
 from cannery.machine.probe import summarize
-from cannery.machine.python import Python
 from cannery.machine.records import from_json, to_json
-from cannery.machine.sources import DEFAULT_TIMEOUT, Attempt, Survey, survey
 from cannery.machine.toolkits import Nnal, Toolkit, find_nnal, find_toolkits
-from cannery.machine.wiring import Wiring
 
 FORMAT = 1
 SIZE_LIMIT = 32 << 20

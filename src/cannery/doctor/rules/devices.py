@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from cannery.doctor import chip, fixes
 from cannery.doctor.finding import Finding, Severity, command, lines, listing, remark
 from cannery.doctor.rules.visibility import mapping, visible_devices_dropped
-from cannery.machine.device import Device
+from cannery.machine.devices.device import Device
+from cannery.machine.devices.sources import Attempt
 from cannery.machine.snapshot import Snapshot
-from cannery.machine.sources import Attempt
 
 _NOT_PERMITTED, _INNER_ERROR, _OCCUPIED = -8002, -8005, -8020
 _SILENCE = re.compile(r"did not finish|killed by signal|saw no device")

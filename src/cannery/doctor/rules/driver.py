@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from cannery.doctor import chip, fixes
 from cannery.doctor.finding import Finding, lines, listing, remark
+from cannery.machine.inspection.wiring import HAL, is_stub
 from cannery.machine.snapshot import Snapshot
-from cannery.machine.wiring import HAL, is_stub
 
 _TARGET_VARIABLES = ("SOC_VERSION", "NPU_SOC_VERSION", "NPU_ARCH")
 _MANAGERS = {"davinci_manager", "davinci_manager_docker"}

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from cannery.doctor import fixes
 from cannery.doctor.finding import Finding, command, lines, listing, remark
-from cannery.machine.linkage import ATB_PLUGIN
+from cannery.machine.inspection.linkage import ATB_PLUGIN
+from cannery.machine.inspection.wiring import Reference
 from cannery.machine.snapshot import Snapshot
 from cannery.machine.variables import is_install
-from cannery.machine.wiring import Reference
 
 _NAMING_VARIABLES = ("ASCEND_HOME_PATH", "ASCEND_TOOLKIT_HOME", "ASCEND_OPP_PATH")
 _ATB_USERS = ("vllm-ascend", "sglang")

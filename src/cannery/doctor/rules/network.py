@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from cannery.doctor import chip
 from cannery.doctor.finding import Finding, lines, remark
-from cannery.machine.network import HCCN_CONF
+from cannery.machine.inspection.network import HCCN_CONF
 from cannery.machine.snapshot import Snapshot
 
 _WITH_OWN_NETWORK = {"ascend910", "ascend910b", "ascend910_93"}

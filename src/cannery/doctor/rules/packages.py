@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from cannery.doctor import fixes
 from cannery.doctor.compatibility import release
 from cannery.doctor.finding import Finding, Severity, lines, listing, remark
-from cannery.machine.packages import CANN_NEEDS
-from cannery.machine.python import Python
+from cannery.machine.inspection.packages import CANN_NEEDS
+from cannery.machine.inspection.python import Python
 from cannery.machine.snapshot import Snapshot
 from cannery.machine.variables import is_install
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from cannery.doctor.finding import Finding, lines, listing, remark
+from cannery.machine.devices.visibility import VARIABLE, read_visibility
 from cannery.machine.snapshot import Snapshot
-from cannery.machine.visibility import VARIABLE, read_visibility
 
 _MOST_DEVICES = 64
 

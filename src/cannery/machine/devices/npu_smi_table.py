@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from cannery.errors import CanneryError
-from cannery.machine.device import HEALTH_WORDS, Device, Process, soc_name
+from cannery.machine.devices.device import HEALTH_WORDS, Device, Process, soc_name
 
 _LABEL = re.compile(
     r"process id in container|process (?:id|name|memory\S*)|npu (?:id|util\S*)"

@@ -6,17 +6,18 @@ import sys
 import time
 from collections.abc import Mapping
 
+import cannery
 from cannery import process
-from cannery.machine.answer import Answer
-from cannery.machine.device import Device
-from cannery.machine.npu_smi import Reading, read_output
-from cannery.machine.npu_smi_table import NpuSmiError
+from cannery.machine.devices.answer import Answer
+from cannery.machine.devices.device import Device
+from cannery.machine.devices.npu_smi import Reading, read_output
+from cannery.machine.devices.npu_smi_table import NpuSmiError
 from cannery.machine.records import from_json
 
 # The child gets our module search path as arguments, so it also works from inside cannery.pyz.
 _START_CHILD = (
     "import sys; sys.path[:] = sys.argv[4:]; "
-    "from cannery.machine.child import main; main(*sys.argv[1:4])"
+    "from cannery.machine.devices.child import main; main(*sys.argv[1:4])"
 )
 
 
@@ -26,7 +27,7 @@ def ask_child(
     """Ask one of the sources in `child`."""
     if not sys.executable or getattr(sys, "frozen", False):  # it would start the caller again
         return Answer(failure="this program has no Python interpreter to ask it in")
-    ours = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+    ours = os.path.dirname(os.path.dirname(os.path.abspath(cannery.__file__)))
     arguments = [source, library, str(seconds), *module_path, ours]
     outcome = process.run(
         [sys.executable, "-c", _START_CHILD, *arguments], timeout=seconds, env=env

@@ -6,16 +6,16 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from cannery.errors import CanneryError
-from cannery.machine.access import observe_access
-from cannery.machine.contents import observe_contents
 from cannery.machine.driver import Driver
-from cannery.machine.interpreter import find_interpreter
-from cannery.machine.linkage import observe_linkages
-from cannery.machine.models import observe_model
-from cannery.machine.network import observe_network
-from cannery.machine.python import observe_python
+from cannery.machine.inspection.access import observe_access
+from cannery.machine.inspection.contents import observe_contents
+from cannery.machine.inspection.interpreter import find_interpreter
+from cannery.machine.inspection.linkage import observe_linkages
+from cannery.machine.inspection.models import observe_model
+from cannery.machine.inspection.network import observe_network
+from cannery.machine.inspection.python import observe_python
+from cannery.machine.inspection.wiring import observe_wiring
 from cannery.machine.toolkits import Nnal, Toolkit
-from cannery.machine.wiring import observe_wiring
 
 _INTERPRETER_SHARE, _SHARE = 0.5, 0.9
 """The part of the time that another interpreter may take to answer, and all the reading."""

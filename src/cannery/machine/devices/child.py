@@ -12,8 +12,8 @@ from collections.abc import Callable
 from typing import Any
 
 from cannery.errors import CanneryError
-from cannery.machine.answer import Answer
-from cannery.machine.device import HEALTH_WORDS, Device, Process, soc_name
+from cannery.machine.devices.answer import Answer
+from cannery.machine.devices.device import HEALTH_WORDS, Device, Process, soc_name
 from cannery.machine.records import to_json
 from cannery.native import dcmi
 from cannery.native.acl import Acl, AclError

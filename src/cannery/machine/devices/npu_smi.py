@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
-from cannery.machine.device import Device, soc_name
-from cannery.machine.npu_smi_table import NpuSmiError, read_info_table, whole
+from cannery.machine.devices.device import Device, soc_name
+from cannery.machine.devices.npu_smi_table import NpuSmiError, read_info_table, whole
 
 TEXT_LIMIT = 1 << 20
 _LINE_LIMIT = 2000

@@ -8,9 +8,10 @@ from importlib.machinery import PathFinder
 from typing import NamedTuple
 
 from cannery.errors import UsageError
-from cannery.machine import places, visibility
-from cannery.machine.answer import Answer
-from cannery.machine.device import Device
+from cannery.machine import places
+from cannery.machine.devices import visibility
+from cannery.machine.devices.answer import Answer
+from cannery.machine.devices.device import Device
 from cannery.machine.driver import Driver
 from cannery.machine.libraries import find_library
 from cannery.machine.toolkits import Toolkit
@@ -116,7 +117,7 @@ def _sources(toolkit: Toolkit | None, driver: Driver | None) -> Iterator[_Source
 
 
 def _ask(source: _Source, toolkit: Toolkit | None, driver: Driver | None, seconds: float) -> Answer:
-    from cannery.machine import asking  # a machine with no source never pays for subprocess
+    from cannery.machine.devices import asking  # a machine with no source never pays for subprocess
 
     assert source.path
     # Every source is to report the whole machine; DCMI does not support the variable anyway.

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cannery.machine.device import Process, soc_name
-from cannery.machine.npu_smi import read_output
-from cannery.machine.npu_smi_table import NpuSmiError
+from cannery.machine.devices.device import Process, soc_name
+from cannery.machine.devices.npu_smi import read_output
+from cannery.machine.devices.npu_smi_table import NpuSmiError
 from cannery.machine.records import to_json
 from tests.fakes.npu_smi import info_table
 

@@ -9,8 +9,8 @@ import re
 from typing import NamedTuple
 
 from cannery.errors import CanneryError
-from cannery.machine.interpreter import Interpreter
-from cannery.machine.packages import FRAMEWORKS, Package, extensions, find_packages
+from cannery.machine.inspection.interpreter import Interpreter
+from cannery.machine.inspection.packages import FRAMEWORKS, Package, extensions, find_packages
 from cannery.machine.records import from_json, to_json
 from cannery.machine.toolkits import Toolkit
 from cannery.machine.wheel_record import WheelRecord, find_records, read_record
@@ -88,7 +88,7 @@ def torch_cxx_abi(torch_folder: str | None) -> int | None:
     """1 where torch uses the C++11 ABI of `std::string`, which shows in its symbols' names."""
     if not torch_folder or not os.path.isfile(library := f"{torch_folder}/lib/libc10.so"):
         return None
-    from cannery.machine.elf import ElfError, read_elf
+    from cannery.machine.inspection.elf import ElfError, read_elf
 
     try:
         names = read_elf(library).defined()

@@ -10,7 +10,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from cannery.machine import places
-from cannery.machine.elf import Elf, ElfError, read_elf
+from cannery.machine.inspection.elf import Elf, ElfError, read_elf
 from cannery.machine.libraries import SYSTEM_FOLDERS, system_copies
 
 _INTERPRETER_SYMBOLS = (b"Py", b"_Py")

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cannery.machine.visibility import read_visibility
+from cannery.machine.devices.visibility import read_visibility
 
 
 @pytest.mark.parametrize(

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, NamedTuple
 from cannery.chips.versions import version_key
 from cannery.machine import places
 from cannery.machine.driver import Driver
+from cannery.machine.inspection.python import Python
 from cannery.machine.libraries import find_library
-from cannery.machine.python import Python
 from cannery.machine.toolkits import Nnal, Toolkit
 from cannery.machine.variables import own_folders
 
 if TYPE_CHECKING:
-    from cannery.machine.loader import Loader, Unmet
+    from cannery.machine.inspection.loader import Loader, Unmet
 
 ATB_PLUGIN = "torch_npu's ATB plugin"
 _LIBRARY_SAMPLE, _SYMBOL_SAMPLE = 12, 5
@@ -71,7 +71,7 @@ def observe_linkages(
     loads = [load for load in _loads(python, bool(toolkits)) if load.roots]
     if not loads:
         return ()
-    from cannery.machine.loader import Loader  # pyelftools is slow to import
+    from cannery.machine.inspection.loader import Loader  # pyelftools is slow to import
 
     loader, elsewhere = (
         Loader(deadline, python and python.executable),

@@ -32,7 +32,7 @@ def index_files(toolkit: Toolkit) -> dict[str, list[str]]:
 
 def operator_libraries(toolkit: Toolkit | None, packages: list[str]) -> dict[str, set[bytes]]:
     """The aclnn symbols of each library of CANN, of vendors, and inside Python `packages`."""
-    from cannery.machine.elf import ElfError, read_elf
+    from cannery.machine.inspection.elf import ElfError, read_elf
 
     lib64 = toolkit and toolkit.find("lib64", "{arch}/lib64")
     patterns = [f"{glob.escape(lib64)}/{name}*.so" for name in ("libopapi", "libaclnn") if lib64]

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from cannery.machine.device import Device
+from cannery.machine.devices.device import Device
 
 
 class Answer(NamedTuple):
