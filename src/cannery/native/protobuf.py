@@ -52,7 +52,7 @@ class Message:
         return [field for at, field in self if at == number and isinstance(field, Message)]
 
     def one(self, number: int) -> Message | None:
-        return (self.all(number) or [None])[-1]
+        return next(reversed(self.all(number)), None)
 
     def text(self, number: int) -> str:
         return str(self.one(number) or "")
