@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from cannery.errors import UsageError
+from cannery.errors import KernelError, UsageError
 from cannery.extras import needs_extra
 from cannery.ops.host.binding import Parameter, Region
 
@@ -16,6 +16,7 @@ with needs_extra("ops"):
     import numpy.typing as npt
 
 _RECORDS = (bytes, bytearray, ctypes.Structure, ctypes.Union, ctypes.Array)
+_LARGEST_COPY = 4 << 20
 _TYPE_NAMES = {"i": "int{}_t", "u": "uint{}_t", "f": "float{}_t", "E": "bfloat{}_t", "b": "bool"}
 
 
@@ -35,6 +36,13 @@ class Arguments:
         self.values: list[bytes] = []
         self.regions: list[Region] = []
         self._arrays: list[object] = []
+        self._copies: list[tuple[npt.NDArray[Any], bytes, str]] = []
+        self._writable = [
+            array
+            for value in given
+            for array in (value if isinstance(value, list) else [value])
+            if isinstance(array, np.ndarray) and array.flags.writeable
+        ]
         for position, (parameter, value) in enumerate(zip(parameters, given, strict=True), 1):
             try:
                 self.values.append(self._encode(parameter, value, f"argument {position}"))
@@ -42,6 +50,15 @@ class Arguments:
                 raise ArgumentError(
                     f"Argument {position} of {entry} ({type_name(parameter)}) {error}."
                 ) from None
+
+    def check_unchanged(self, source: str) -> None:
+        """After a launch: raises KernelError if a raw pointer wrote to a read-only array."""
+        for copy, original, name in self._copies:
+            if copy.tobytes() != original:
+                raise KernelError(
+                    f"{source}: a raw pointer writes to {name} ({len(original)} bytes), "
+                    "which is read-only"
+                )
 
     def _encode(self, parameter: Parameter, value: object, name: str) -> bytes:
         if parameter.is_pointer:
@@ -67,10 +84,18 @@ class Arguments:
         )
 
     def _share(self, array: npt.NDArray[Any], name: str) -> int:
+        read_only = not array.flags.writeable
+        # Nothing stops a raw pointer, so the kernel gets a copy where that is cheap and the same.
+        if read_only and array.nbytes <= _LARGEST_COPY and not self._is_written_to(array):
+            array = array.copy()
+            self._copies.append((array, array.tobytes(), name))
         address: int = array.ctypes.data
         self._arrays.append(array)
-        self.regions.append(Region(address, array.nbytes, not array.flags.writeable, name.encode()))
+        self.regions.append(Region(address, array.nbytes, read_only, name.encode()))
         return address
+
+    def _is_written_to(self, array: npt.NDArray[Any]) -> bool:
+        return any(np.may_share_memory(array, other) for other in self._writable)
 
     def _tensor_list(
         self, parameter: Parameter, arrays: list[npt.NDArray[Any]], name: str

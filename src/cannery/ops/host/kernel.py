@@ -51,6 +51,7 @@ class Kernel:
     def __init__(self, built: Built, source: str, entry: str, soc: str) -> None:
         self.entry = entry
         self.soc = soc
+        self._source = source
         self._built = built  # Keeps the library from being pruned.
         try:
             self._binding = Binding(str(built.path), os.fsencode(source))
@@ -69,6 +70,7 @@ class Kernel:
         _check_range("tiling_key", tiling_key, 0, 2**64 - 1)
         given = Arguments(self.entry, self._binding.parameters, arguments)
         self._binding.launch(given.values, given.regions, blocks, tiling_key)
+        given.check_unchanged(self._source)
 
     def __repr__(self) -> str:
         parameters = ", ".join(map(type_name, self._binding.parameters))
