@@ -28,6 +28,7 @@ def measure() -> Iterator[Row]:
         settings = {"CANNERY_CACHE_DIR": f"{folder}/cache", "TORCH_NO_COMPILER_WRAPPER": "1"}
         with mock.patch.dict(os.environ, settings):
             yield from _running()
+            yield from _running_in_small_tiles(Path(folder))
             yield _editing(Path(folder))
 
 
@@ -50,6 +51,23 @@ def _running() -> Iterator[Row]:
     yield Row("SwiGLU of 4M halves, checked", "API", ours, "NumPy", peer)
 
 
+def _running_in_small_tiles(folder: Path) -> Iterator[Row]:
+    """Tutorials use tiles of a few hundred elements, where the cost of each call shows."""
+    n = 16 << 20
+    x, y, z = (np.full(n, value, np.float32) for value in (1, 2, 0))
+    for tile, blocks in ((128, 8), (1024, 8), (4096, 1)):
+        source = folder / f"add_{tile}.cpp"
+        source.write_text(_add_with_tiles_of(4 * tile))
+        add = cannery.load_kernel(source, "add_kernel<float>", SOC)
+        ours, peer = race(partial(add, x, y, z, n, blocks=blocks), partial(np.add, x, y, out=z))
+        name = f"add 16M floats, tiles of {tile}, blocks={blocks}"
+        yield Row(name, "API", ours, "numpy.add(out=)", peer)
+
+
+def _add_with_tiles_of(size: int) -> str:
+    return (EXAMPLES / "add.cpp").read_text().replace("= 16384", f"= {size}")
+
+
 def _editing(folder: Path) -> Row:
     import torch
     from torch.utils import cpp_extension
@@ -59,8 +77,7 @@ def _editing(folder: Path) -> Row:
     x = np.ones(1000, np.float32)
 
     def ours() -> None:
-        text = (EXAMPLES / "add.cpp").read_text()
-        kernel.write_text(text.replace("= 16384", f"= {16384 + 32 * next(edits)}"))
+        kernel.write_text(_add_with_tiles_of(16384 + 32 * next(edits)))
         cannery.load_kernel(kernel, "add_kernel<float>", SOC)(x, x, x.copy(), x.size)
 
     def peer() -> None:
