@@ -16,8 +16,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     draft = final.with_name(f".{final.name}.{os.urandom(4).hex()}.tmp")
     try:
         yield draft
-        with draft.open("rb") as written:
-            os.fsync(written.fileno())
+        flush_to_disk(draft)
         draft.replace(final)
     except OSError as error:
         if error.filename in (draft, str(draft)):
@@ -25,3 +24,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+def flush_to_disk(file: Path) -> None:
+    with file.open("rb") as written:
+        os.fsync(written.fileno())

@@ -19,6 +19,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from cannery.atomic import flush_to_disk
 from cannery.errors import CanneryError, UsageError
 
 DEFAULT_LIMIT_GIB = 10
@@ -224,7 +225,10 @@ def _publish(path: Path, make: Callable[[Path], None]) -> None:
     draft.mkdir(mode=0o700)
     try:
         make(draft)
-        draft.rename(path)
+        # After a power cut, a published name must not stand for weights that never reached disk.
+        for file in draft.rglob("*"):
+            if file.is_file() and not file.is_symlink():
+                flush_to_disk(file)        draft.rename(path)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
 
