@@ -228,7 +228,8 @@ def _publish(path: Path, make: Callable[[Path], None]) -> None:
         # After a power cut, a published name must not stand for weights that never reached disk.
         for file in draft.rglob("*"):
             if file.is_file() and not file.is_symlink():
-                flush_to_disk(file)        draft.rename(path)
+                flush_to_disk(file)
+        draft.rename(path)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
 
