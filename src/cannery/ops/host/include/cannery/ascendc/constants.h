@@ -57,6 +57,7 @@ inline constexpr uint8_t DEFAULT_DATA_COPY_NBURST = 1, DEFAULT_DATA_COPY_STRIDE 
 inline constexpr uint8_t B16_BYTE_SIZE = 2, B32_BYTE_SIZE = 4;
 inline constexpr uint8_t B16_DATA_NUM_PER_BLOCK = 16, B32_DATA_NUM_PER_BLOCK = 8;
 inline constexpr int32_t B16_DATA_NUM_PER_REPEAT = 128, B32_DATA_NUM_PER_REPEAT = 64;
+inline constexpr int32_t ONE_BLK_HALF_NUM = 16, ONE_BLK_FLOAT_NUM = 8;
 inline constexpr int32_t ONE_REPEAT_HALF_SIZE = 128, ONE_REPEAT_FLOAT_SIZE = 64;
 inline constexpr int32_t NCHW_CONV_ADDR_LIST_SIZE = 16;
 inline constexpr uint64_t FULL_MASK = ~uint64_t{0};
