@@ -44,7 +44,6 @@ class Linkage(NamedTuple):
     """
 
     name: str
-    library_count: int = 0
     libraries: tuple[Gap, ...] = ()
     versions: tuple[Gap, ...] = ()
     symbols: tuple[Gap, ...] = ()
@@ -133,7 +132,6 @@ def _linkage(load: _Load, loader: "Loader", elsewhere: list[str]) -> Linkage:
     versions = sorted(loader.missing_versions(closure), key=lambda unmet: version_key(unmet.name))
     return Linkage(
         load.name,
-        library_count=len(set(closure.loaded.values())),
         libraries=tuple(_located(unmet, elsewhere) for unmet in closure.missing[:_LIBRARY_SAMPLE]),
         versions=tuple(
             Gap(unmet.name, unmet.needer, unmet.culprit, "it is too old")
