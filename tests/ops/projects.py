@@ -103,7 +103,7 @@ def operator_project(root, folders, package="tiny_ops", hook=""):
     """A hatchling project with one source for each `{"op/family/file": text}`."""
     write(
         root / "pyproject.toml",
-        '[build-system]\nrequires = ["cannery[ops]"]\nbuild-backend = "hatchling.build"\n'
+        '[build-system]\nrequires = ["hatchling"]\nbuild-backend = "hatchling.build"\n'
         f'[project]\nname = "{package}"\nversion = "1.2"\n'
         f"[tool.hatch.build.targets.wheel.hooks.cannery]\n{hook}\n",
     )
