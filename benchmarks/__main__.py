@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import os
+
 from benchmarks.harness import Row
 
 TOPICS = ("queries", "doctor", "operators", "kernels", "graphs", "fleet")
