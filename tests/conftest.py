@@ -50,8 +50,8 @@ def _real_machine_for_npu_tests(request, monkeypatch):
         monkeypatch.delenv("CANNERY_ROOT")
         for name, value in REAL_ENVIRONMENT.items():
             monkeypatch.setenv(name, value)
-        if not (probe := _probe_real_machine())["available"]:
-            pytest.skip(f"needs an NPU: {probe['detail']}")
+        if not _probe_real_machine()["available"]:
+            pytest.skip("needs an NPU; see `cannery probe`")
 
 
 @functools.cache
