@@ -1,16 +1,17 @@
 """load_op beside torch.utils.cpp_extension.load, on the same sources, with no ccache.
 
-Both run at their defaults, so ours optimises at -O2 and the peer not at all; one more cold build
-gives the peer -O2. Each load is a new process. Its time includes importing the tool, which is most
-of the peer's warm load, but not importing torch. Warm loads are medians of five.
+Both run at their defaults, so ours optimises at -O2 and the peer not at all. Each load is a new
+process. Its time includes importing the tool, which is most of the peer's warm load, but not
+importing torch. Builds are medians of three and warm loads of five, taken in turns.
 """
 
+import itertools
 import os
 import shutil
 import statistics
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from benchmarks.harness import Row, command
@@ -28,7 +29,7 @@ if tool == "ours":
 else:
     from torch.utils.cpp_extension import load
     binds = "PYBIND11" in open(source).read()
-    load("my_ops", [source], tool.split()[1:], extra_include_paths=folders, is_python_module=binds)
+    load("my_ops", [source], extra_include_paths=folders, is_python_module=binds)
 print(time.perf_counter() - start)
 """
 TORCH_NPU_HEADERS = """#include "torch_npu/csrc/core/npu/NPUStream.h"
@@ -67,17 +68,24 @@ def _compare(label: str, text: str, folders: list[Path], edit_target: float) -> 
         def edit(number: int) -> None:
             source.write_text(text.replace("+ ys[i]", f"+ {number} * ys[i]"))
 
-        edit(1)
-        cold = load("ours")
-        yield Row(f"cold build, {label}", "load_op", cold, f"{PEER} -O2", load("peer -O2"), 1)
-        shutil.rmtree(env["TORCH_EXTENSIONS_DIR"])
-        yield Row(f"cold build, {label}", "load_op", cold, PEER, load("peer"), 1)
-        rounds = [(load("ours"), load("peer")) for _ in range(5)]
-        ours, peer = map(statistics.median, zip(*rounds, strict=True))
-        yield Row(f"warm load, {label}", "load_op", ours, PEER, peer, 8)
-        edit(2)
-        remark = f"the first edit takes {load('ours'):.0f} s, to precompile"
-        edit(3)
-        ours, peer = load("ours"), load("peer")
+        def cold(tool: str) -> float:
+            shutil.rmtree(Path(scratch, tool), ignore_errors=True)
+            return load(tool)
+
+        def edited(tool: str) -> float:
+            if tool == "ours":
+                edit(next(edits))
+            return load(tool)
+
+        def medians(timed: Callable[[str], float], rounds: int) -> tuple[float, str, float]:
+            turns = [(timed("ours"), timed("peer")) for _ in range(rounds)]
+            ours, peer = map(statistics.median, zip(*turns, strict=True))
+            return ours, PEER, peer
+
+        edits = itertools.count(1)
+        edit(next(edits))
+        yield Row(f"cold build, {label}", "load_op", *medians(cold, 3), 1)
+        yield Row(f"warm load, {label}", "load_op", *medians(load, 5), 8)
+        remark = f"the first edit takes {edited('ours'):.0f} s, to precompile"
         feature = f"rebuild after an edit, {label}"
-        yield Row(feature, "load_op", ours, PEER, peer, edit_target, remark)
+        yield Row(feature, "load_op", *medians(edited, 3), edit_target, remark)
