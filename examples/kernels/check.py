@@ -23,7 +23,7 @@ def check_add() -> None:
         z = np.empty_like(x)
         add(x, y, z, n, blocks=8)
         np.testing.assert_array_equal(z, x + y)
-    print("add agrees with NumPy")
+    print("add ran on the host CPU and agrees with NumPy")
 
 
 def check_swiglu() -> None:
@@ -34,7 +34,7 @@ def check_swiglu() -> None:
         swiglu(gate, up, out, n, blocks=8)
         wide = gate.astype(np.float32)
         np.testing.assert_allclose(out, wide / (1 + np.exp(-wide)) * up, rtol=1e-3, atol=1e-6)
-    print("swiglu agrees with NumPy")
+    print("swiglu ran on the host CPU and agrees with NumPy")
 
 
 def check_row_sum() -> None:
@@ -44,7 +44,7 @@ def check_row_sum() -> None:
         sums = np.empty(rows, np.float32)
         row_sum(x, sums, RowSumTiling(rows, columns, 8192), blocks=8)
         np.testing.assert_allclose(sums, x.sum(axis=1, dtype=np.float64), rtol=1e-5)
-    print("row_sum agrees with NumPy")
+    print("row_sum ran on the host CPU and agrees with NumPy")
 
 
 if __name__ == "__main__":
