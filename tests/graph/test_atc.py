@@ -78,6 +78,21 @@ def test_a_chip_without_float32_matmul_names_the_precision_option(install, soc):
         runner.add_graph("no matrices", ARITHMETIC)
 
 
+def test_a_float32_convolution_is_kept_from_hf32(install, tmp_path):
+    ascend, weights = install(), floats(1, 1, 1, 1)
+    conv = model("g (float[1,1,2,2] x) => (float[1,1,2,2] y) { y = Conv(x, w) }", w=weights)
+    (air := tmp_path / "conv.air").write_bytes(AIR_MARK + conv)
+    (own := tmp_path / "own.ini").write_text("[ByOpType]\nConv2D=high_precision\n")
+
+    def modes(source, **options):
+        atc.compile_graph(source, tmp_path / "m.om", "910B3", **options)
+        return [flag.partition("=")[2] for flag in ascend.compiles[-1] if "op_precision" in flag]
+
+    assert modes(conv) == modes(air) == ["no_hf32.ini"]
+    assert modes(conv, precision="fp16") == modes(linear(floats(3, 4))) == []
+    assert modes(conv, atc_flags=[f"--op_precision_mode={own}"]) == [str(own)]
+
+
 def test_atcs_error_is_shown_explained_and_not_cached(device, ascend):
     unknown = model("g (float[2] x) => (float[2] y) { y = Frobnicate(x) }")
     for _ in range(2):

@@ -6,6 +6,7 @@ Importing the onnx package takes longer than loading most models, and it would c
 from __future__ import annotations
 
 import mmap
+from collections.abc import Container
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -32,7 +33,6 @@ _HOLDERS = {
     "attribute": {5: "tensor", 6: "graph", 10: "tensor", 11: "graph", 22: "sparse", 23: "sparse"},
     "sparse": {_SPARSE_VALUES: "tensor", 2: "tensor"},
 }
-_MATRIX_OPS = {"Conv", "ConvTranspose", "Einsum", "GRU", "Gemm", "LSTM", "MatMul", "RNN"}
 
 
 @dataclass(frozen=True)
@@ -76,8 +76,8 @@ def read_outline(data: bytes | mmap.mmap) -> Outline:
     return Outline(signature, _weights_files(model) if may_have_files else ())
 
 
-def float32_matrix_op(data: bytes | mmap.mmap) -> str | None:
-    """The type of a matrix operator that has an operand declared float32, if there is one."""
+def float32_op(data: bytes | mmap.mmap, types: Container[str]) -> str | None:
+    """The first of these types of operator to have an operand declared float32, if any has."""
     graph, float32 = _graph(Message(data)), BY_NAME["float32"].onnx
     names = {
         tensor.text(_TENSOR_NAME)
@@ -89,7 +89,7 @@ def float32_matrix_op(data: bytes | mmap.mmap) -> str | None:
             names.add(value.text(_VALUE_NAME))
     for node in graph.all(_GRAPH_NODE):
         op = node.text(_NODE_OP)
-        if op in _MATRIX_OPS and not names.isdisjoint(map(str, node.all(_NODE_INPUT))):
+        if op in types and not names.isdisjoint(map(str, node.all(_NODE_INPUT))):
             return op
     return None
 

@@ -35,7 +35,7 @@ def parse_flags():
     parser.error = lambda text: fail("E10001", text)
     for name in ("model", "output", "soc_version"):
         parser.add_argument(f"--{name}", required=True)
-    for name in ("input_shape", "log", "fusion_switch_file", *GEAR_FLAGS):
+    for name in ("input_shape", "log", "fusion_switch_file", "op_precision_mode", *GEAR_FLAGS):
         parser.add_argument(f"--{name}")
     parser.add_argument("--framework", required=True, choices=["1", "5"])
     parser.add_argument("--input_format", default="NCHW", choices=["NCHW", "ND", "NCDHW"])
@@ -45,6 +45,10 @@ def parse_flags():
         fail("E10001", "--output has characters that atc does not take")
     if flags.fusion_switch_file and not os.path.isfile(flags.fusion_switch_file):
         fail("E13000", "--fusion_switch_file is no file")
+    if flags.op_precision_mode:
+        form = r"\[ByOpType\]\n(\w+=(enable_float_32_execution|high_precision)\n)+"
+        if not re.fullmatch(form, Path(flags.op_precision_mode).read_text()):
+            fail("E10001", "--op_precision_mode has a line that atc does not take")
     return flags
 
 

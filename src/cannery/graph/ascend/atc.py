@@ -17,7 +17,13 @@ from cannery import cache, process
 from cannery.atomic import replacing
 from cannery.errors import BuildError, CANNNotFoundError, PlatformConfigError, UsageError
 from cannery.graph import fingerprints
-from cannery.graph.ascend.flags import PRECISION_ADVICE, named_file, plan_flags
+from cannery.graph.ascend.flags import (
+    NO_HF32_FILE,
+    NO_HF32_TEXT,
+    PRECISION_ADVICE,
+    named_file,
+    plan_flags,
+)
 from cannery.graph.options import GraphOptions
 from cannery.graph.source import Model, Source, open_source
 from cannery.machine.toolkits import Toolkit, require_toolkit
@@ -110,6 +116,7 @@ def obtain_om(
         work = folder / "work"  # atc leaves reports and kernel_meta/ where it runs
         # A relative output, since atc puts its suffix at the first ".om" in the whole path.
         command = [atc, f"--model={_stage(source, work)}", "--output=compiled", *flags]
+        (work / NO_HF32_FILE).write_text(NO_HF32_TEXT, encoding="ascii")
         with _progress(f"{source} for {soc}"):
             try:
                 outcome = process.run(

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from cannery.errors import BuildError, UsageError
 from cannery.graph.options import GraphOptions
-from cannery.graph.outline import float32_matrix_op
+from cannery.graph.outline import float32_op
 from cannery.graph.shapes import narrow_inputs, plan_shapes, varying_axes
 from cannery.graph.signature import Dim, GearKind, Shape, TensorSpec
 from cannery.graph.source import Source
@@ -19,6 +19,19 @@ if TYPE_CHECKING:
 
 _FRAMEWORKS = {"onnx": 5, "air": 1}
 _NO_RANGES = {"ascend310b"}
+_CONVOLUTIONS = {"Conv", "ConvTranspose"}
+_MATRIX_OPS = {*_CONVOLUTIONS, "Einsum", "GRU", "Gemm", "LSTM", "MatMul", "RNN"}
+
+# Even under `origin`, these chips round a float32 convolution's operands to HF32's 11 bits, unless
+# a file names each of GE's operators. A caller's own flag on the matter comes first.
+_HF32_ARCHITECTURES = {2201, 3510}
+_HF32_FLAGS = ("--allow_hf32=", "--op_precision_mode=", "--op_select_implmode=")
+NO_HF32_FILE = "no_hf32.ini"
+NO_HF32_TEXT = "[ByOpType]\n" + "".join(
+    f"{op}{form}=enable_float_32_execution\n"
+    for op in ("Conv2D", "Conv3D", "DepthwiseConv2D")
+    for form in ("", "Transpose", "TransposeD", "BackpropInput", "BackpropInputD")
+)
 # Flags that cannery sets or cannot honour, and what to use in their place
 _TAKEN = {
     "model": "the source",
@@ -65,6 +78,8 @@ def plan_flags(source: Source, options: GraphOptions, soc: str, chip: Chip | Non
         # Left to itself, atc computes float32 graphs in float16.
         f"--precision_mode_v2={options.precision or 'origin'}",
     ]
+    if chip and chip.npu_arch in _HF32_ARCHITECTURES and _must_refuse_hf32(source, options):
+        flags.append(f"--op_precision_mode={NO_HF32_FILE}")
     if listed:
         flags.append("--input_shape=" + ";".join(_shape(spec, bool(gears)) for spec in listed))
     for kind, lengths in gears.items():
@@ -80,12 +95,19 @@ def named_file(flag: str) -> Path | None:
 
 def _refuse_float32_matrices(source: Source, soc: str) -> None:
     with source.contents() as data:
-        op = float32_matrix_op(data)
+        op = float32_op(data, _MATRIX_OPS)
     if op:
         raise BuildError(
             f"{source} has a float32 {op}, and the cube units of {soc} do not multiply float32. "
             + PRECISION_ADVICE
         )
+
+
+def _must_refuse_hf32(source: Source, options: GraphOptions) -> bool:
+    if options.precision or any(flag.startswith(_HF32_FLAGS) for flag in options.atc_flags):
+        return False
+    with source.contents() as data:  # a GE graph has no outline, but spells out its operators
+        return bool(float32_op(data, _CONVOLUTIONS)) if source.outline else data.find(b"Conv") >= 0
 
 
 def _gears_for_batching(
