@@ -3,6 +3,7 @@
 import functools
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +15,8 @@ import cannery
 from tests.fakes.machine import FakeMachine
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+# A shell starts background jobs with SIGINT ignored, and the tests of Ctrl-C would then never end.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("quick", derandomize=True, database=None, deadline=None)
 settings.load_profile("quick")
 
