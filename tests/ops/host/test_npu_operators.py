@@ -91,12 +91,8 @@ def test_ctrl_c_stops_a_kernel_that_never_ends(ops):
         signal.raise_signal(signal.SIGINT)
 
     threading.Thread(target=interrupt, daemon=True).start()
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            ops.spin(flag)
-    finally:
-        signal.signal(signal.SIGINT, previous)
+    with pytest.raises(KeyboardInterrupt):
+        ops.spin(flag)
     assert ops.twice(torch.zeros(1)).item() == 2
 
 
