@@ -1,13 +1,14 @@
-"""Run a child with a deadline, and leave none of its processes behind."""
+"""Run another program: as a child with a deadline, or in this process's place."""
 
 import os
 import selectors
 import signal
 import subprocess
+import sys
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 OUTPUT_LIMIT = 64 << 20
 """Bytes kept of each stream. The rest is read and dropped, so a flood cannot fill memory."""
@@ -45,7 +46,7 @@ def run(
     env: Mapping[str, str] | None = None,
     cwd: str | os.PathLike[str] | None = None,
 ) -> Outcome:
-    """Run `command`, with no input, for at most `timeout` seconds.
+    """Run `command`, with no input, for at most `timeout` seconds, and leave no child behind.
 
     Raises OSError if the program cannot be started; every other ending is an `Outcome`.
     """
@@ -66,6 +67,18 @@ def run(
         _stop(child)
     status = -signal.SIGKILL if child.returncode is None else child.returncode
     return Outcome(status, stdout, stderr, timed_out)
+
+
+def become(program: str, words: Sequence[str], env: Mapping[str, str]) -> NoReturn:
+    """Replace this process, so that signals, the terminal and the exit status are the program's.
+
+    `words` start with the name that it is to see as its own. Raises OSError if it cannot start.
+    """
+    sys.stdout.flush()
+    sys.stderr.flush()
+    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored_by_python, signal.SIG_DFL)
+    os.execvpe(program, list(words), env)
 
 
 def _drain(child: subprocess.Popen[bytes], deadline: float) -> tuple[str, str]:

@@ -9,8 +9,8 @@ They include the driver's folders and the ATB that fits torch, and no entry of a
 
 import argparse
 import os
-import signal
 
+from cannery import process
 from cannery.cli import options, output
 from cannery.doctor.exports import FORMATS, choose_atb, choose_toolkit
 from cannery.machine.variables import variables_for
@@ -46,10 +46,8 @@ def run(args: argparse.Namespace) -> int:
 
 def _become(command: list[str], environment: dict[str, str]) -> int:
     """The command takes over this process, so signals and the exit status are its own."""
-    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
-        signal.signal(ignored_by_python, signal.SIG_DFL)
     try:
-        os.execvpe(command[0], command, environment)
+        process.become(command[0], command, environment)
     except (OSError, ValueError) as error:
         output.note(f"error: Cannot run {command[0]!r}: {getattr(error, 'strerror', error)}.")
         return _NOT_EXECUTABLE if isinstance(error, PermissionError) else _NOT_FOUND

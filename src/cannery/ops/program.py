@@ -2,12 +2,11 @@
 
 import os
 import shutil
-import signal
-import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, NoReturn
 
+from cannery import process
 from cannery.chips.target import Target
 from cannery.errors import BuildError, UsageError
 from cannery.ops.build import Built, build
@@ -91,9 +90,4 @@ def _is_a_program(path: str) -> bool:
 
 
 def become(program: Program, arguments: Sequence[str]) -> NoReturn:
-    """Replace this process, so that signals, the terminal and the exit status are the program's."""
-    sys.stdout.flush()
-    sys.stderr.flush()
-    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
-        signal.signal(ignored_by_python, signal.SIG_DFL)
-    os.execve(program.path, [program.name, *arguments], program.environment)
+    process.become(program.path, [program.name, *arguments], program.environment)
