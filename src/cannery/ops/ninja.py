@@ -8,16 +8,15 @@ import logging
 import os
 import shlex
 import shutil
-import threading
-import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from cannery import process
 from cannery.errors import BuildError, UsageError
 from cannery.extras import needs_extra
+from cannery.progress import reporting
 
 QUIET_SECONDS = 3.0
 """A step shorter than this prints nothing."""
@@ -62,7 +61,7 @@ def run(steps: Sequence[Step], folder: Path, env: Mapping[str, str]) -> list[Res
         earlier.unlink(missing_ok=True)
     (folder / "build.ninja").write_bytes(os.fsencode(render(steps)))
     command = [_ninja(), f"-j{_jobs()}"]
-    with _progress(steps, folder):
+    with reporting(partial(_report, steps, folder), after=QUIET_SECONDS, every=_REPORT_SECONDS):
         outcome = process.run(command, timeout=None, env=env, cwd=folder)
     results = [_result(step, folder / f"step{number}") for number, step in enumerate(steps)]
     if not outcome.ok and all(result.ok is not False for result in results):
@@ -95,23 +94,9 @@ def _jobs() -> int:
     return cores or 1
 
 
-@contextmanager
-def _progress(steps: Sequence[Step], folder: Path) -> Iterator[None]:
-    started, finished = time.monotonic(), threading.Event()
-
-    def report() -> None:
-        pause = QUIET_SECONDS
-        while not finished.wait(pause):
-            left = [step for n, step in enumerate(steps) if not (folder / f"step{n}").exists()]
-            if left:
-                done, seconds = len(steps) - len(left), time.monotonic() - started
-                logging.getLogger("cannery").warning(
-                    "[%d/%d] %s (%.0f s)", done + 1, len(steps), left[0].action, seconds
-                )
-            pause = _REPORT_SECONDS
-
-    threading.Thread(target=report, daemon=True).start()
-    try:
-        yield
-    finally:
-        finished.set()
+def _report(steps: Sequence[Step], folder: Path, seconds: float) -> None:
+    left = [step for n, step in enumerate(steps) if not (folder / f"step{n}").exists()]
+    if left:
+        logging.getLogger("cannery").warning(
+            "[%d/%d] %s (%.0f s)", len(steps) - len(left) + 1, len(steps), left[0].action, seconds
+        )

@@ -6,10 +6,10 @@ import logging
 import os
 import platform
 import shutil
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +29,7 @@ from cannery.graph.source import Model, Source, open_source
 from cannery.machine.toolkits import Toolkit, require_toolkit
 from cannery.machine.variables import environment_for
 from cannery.native.om import OmError, read_om
+from cannery.progress import reporting
 from cannery.queries import find_target, npu_name
 
 if TYPE_CHECKING:
@@ -173,18 +174,10 @@ def _whole(path: Path) -> bool:
 @contextmanager
 def _progress(what: str) -> Iterator[None]:
     """atc prints nothing of use while it works, which can be for many minutes."""
-    start, done = time.monotonic(), threading.Event()
-
-    def report() -> None:
-        while not done.wait(_PROGRESS_SECONDS):
-            _log.warning("Still compiling %s (%.0f s)", what, time.monotonic() - start)
-
+    start, report = time.monotonic(), partial(_log.warning, "Still compiling %s (%.0f s)", what)
     _log.warning("Compiling %s with atc. The result is cached.", what)
-    threading.Thread(target=report, name="cannery-atc", daemon=True).start()
-    try:
+    with reporting(report, after=_PROGRESS_SECONDS, every=_PROGRESS_SECONDS):
         yield
-    finally:
-        done.set()
     _log.warning("Compiled %s in %.0f s.", what, time.monotonic() - start)
 
 
