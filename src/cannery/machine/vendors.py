@@ -4,6 +4,8 @@ import os
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
+from cannery.machine.places import children
+
 
 class Vendor(NamedTuple):
     """One package of custom operators."""
@@ -30,7 +32,7 @@ def find_vendors(home: str | None, environ: Mapping[str, str] = os.environ) -> l
     if folder := vendors_folder(home, environ):
         listed = load_priority(os.path.join(folder, "config.ini"))
         found += [_vendor(os.path.join(folder, name), "load_priority") for name in listed]
-        present = [_vendor(os.path.join(folder, name), "unlisted") for name in _names(folder)]
+        present = [_vendor(os.path.join(folder, name), "unlisted") for name in children(folder)]
         found += [vendor for vendor in present if vendor.exists]
     unique: dict[str, Vendor] = {}
     for vendor in found:
@@ -62,10 +64,3 @@ def _vendor(
 ) -> Vendor:
     path = os.path.abspath(path)
     return Vendor(os.path.basename(path), path, origin, os.path.isdir(path))
-
-
-def _names(folder: str) -> list[str]:
-    try:
-        return sorted(os.listdir(folder))
-    except OSError:
-        return []

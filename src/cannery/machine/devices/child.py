@@ -17,8 +17,8 @@ from cannery.machine.devices.device import HEALTH_WORDS, Device, Process, soc_na
 from cannery.machine.records import to_json
 from cannery.native import dcmi
 from cannery.native.acl import Acl, AclError
+from cannery.native.acl_errors import REPEAT_INITIALIZE
 
-_REPEATED_INIT = 100002
 _MAX_DEVICES = 1024
 
 
@@ -101,7 +101,7 @@ def _process(info: dcmi.ProcessInfo) -> Process:
 def ask_acl(path: str) -> Answer:
     """No device is set, so nothing is taken from the jobs that run on them."""
     library = Acl(path)
-    if (status := library.aclInit(None)) not in (0, _REPEATED_INIT):
+    if (status := library.aclInit(None)) not in (0, REPEAT_INITIALIZE):
         raise AclError("aclInit", status, library.take_message())
     count = ctypes.c_uint32()  # a link stub reports success and leaves it zero
     library.call("aclrtGetDeviceCount", ctypes.byref(count))
@@ -119,7 +119,7 @@ def ask_pyacl(_: str) -> Answer:
             raise AclError(function, status, "")
         return result
 
-    if (status := value("acl.init", acl.init())) not in (0, None, _REPEATED_INIT):
+    if (status := value("acl.init", acl.init())) not in (0, None, REPEAT_INITIALIZE):
         raise AclError("acl.init", status, "")
     count = value("acl.rt.get_device_count", acl.rt.get_device_count())
     return _alike(count, value("acl.get_soc_name", acl.get_soc_name()) if count else None)
